@@ -1,0 +1,1 @@
+"""Times rmr beside its peers: `python -m benchmarks --help`."""

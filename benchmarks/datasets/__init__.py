@@ -1,0 +1,5 @@
+"""Seeded inputs, made on demand and kept."""
+
+from .store import Store
+
+__all__ = ["Store"]

@@ -1,0 +1,33 @@
+"""Descriptions of jobs, which each engine translates into its own terms."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+PAGERANK_ROUNDS = 10
+
+
+class Builtin(NamedTuple):
+    """A job with no Python function, named and configured as in rmr."""
+
+    name: str
+    options: Mapping[str, Any]
+    reader: str = "lines"
+    decimals: int = 0
+    """Digits after the point in the numbers to sort. Only peers are told."""
+
+    @property
+    def suffix(self) -> str:
+        """Of a peer's output file."""
+        return {"gzip": ".gz", "zstd": ".zst"}.get(self.options.get("output_compression"), "")
+
+
+def builtin(name: str, *, reader: str = "lines", decimals: int = 0, **options: object) -> Builtin:
+    return Builtin(name, options, reader, decimals)
+
+
+class MapReduce(NamedTuple):
+    mapper: Callable[[Any], Iterable[tuple[Any, Any]]]
+    reducer: Callable[..., Any] = sum
+    reader: str = "lines"
+    additive: bool = True
+    """The reducer adds its values, so peers add as they map."""
