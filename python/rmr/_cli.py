@@ -1,0 +1,182 @@
+"""The `rmr` command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import warnings
+
+from . import _builtin, _core
+from ._errors import Error
+from ._inputs import Standard
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+
+def _optional(convert: Any, word: str) -> Any:
+    def parse(text: str) -> Any:
+        return None if text.lower() in (word, "none") else convert(text)
+
+    parse.__name__ = convert.__name__
+    return parse
+
+
+_FLAG = {"action": "store_true"}
+_REVERSE = {"reverse": {**_FLAG, "help": "largest first"}}
+_JOBS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
+    "wordcount": (
+        "count words",
+        {
+            "pattern": {"metavar": "REGEX", "help": "words are its matches, not what white space separates"},
+            "lowercase": {**_FLAG, "help": "count words in lower case"},
+            "stopwords": {
+                "metavar": "A,B",
+                "action": "extend",
+                "type": lambda text: text.split(","),
+                "help": "words to leave out",
+            },
+            "ngram": {"metavar": "N", "type": int, "help": "count runs of N words within a line"},
+        },
+    ),
+    "sort": (
+        "sort and rank one number a line",
+        {
+            "rank": {
+                "action": argparse.BooleanOptionalAction,
+                "help": "put each number's rank before it (the default)",
+            },
+            **_REVERSE,
+            "unique": {**_FLAG, "help": "drop repeated numbers"},
+        },
+    ),
+    "sort-lines": (
+        "sort lines",
+        {
+            "field": {"metavar": "N", "type": int, "help": "sort by this field, from 1"},
+            "sep": {
+                "type": lambda text: os.fsencode(text.replace("\\t", "\t")),
+                "help": "what separates fields (default: blanks)",
+            },
+            "numeric": {**_FLAG, "help": "compare as numbers"},
+            **_REVERSE,
+            "unique": {**_FLAG, "help": "keep each key's first line"},
+        },
+    ),
+    "distinct": ("merge files and drop repeated lines", {}),
+}
+_COMMON: dict[str, dict[str, Any]] = {
+    "workers": {"metavar": "N", "type": int, "help": "threads (default: all usable cores)"},
+    "memory": {"metavar": "SIZE", "help": "such as 2GB (default: half of what is available)"},
+    "partitions": {"metavar": "N", "type": int, "help": "part files (default: 1)"},
+    "overwrite": {**_FLAG, "help": "replace an earlier job's output"},
+    "encoding": {
+        "metavar": "CODEC",
+        "type": _optional(str, "bytes"),
+        "help": "of the input (default: utf-8); none for raw bytes",
+    },
+    "errors": {"choices": ["strict", "replace"], "help": "what to do with bytes that do not decode"},
+    "output-format": {"choices": ["text", "jsonl", "parquet"]},
+    "output-compression": {"choices": ["gzip", "zstd"]},
+    "max-bad-records": {
+        "metavar": "N",
+        "type": _optional(int, "any"),
+        "help": "skip up to N bad lines, or any",
+    },
+    "progress": {"action": argparse.BooleanOptionalAction, "help": "show a bar (default: in a terminal)"},
+    "tmp-dir": {"metavar": "DIR", "help": "where data spills"},
+    "storage-options": {"metavar": "JSON", "help": "passed to fsspec for URLs"},
+    "quiet": {**_FLAG, "help": "do not print the counters"},
+}
+
+
+def _job_parser(name: str) -> argparse.ArgumentParser:
+    summary, own = _JOBS[name]
+    parser = argparse.ArgumentParser(
+        f"rmr {name}", description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
+    )
+    parser.add_argument(
+        "input", nargs="+", metavar="INPUT", help="a file, directory, glob or URL, or - for stdin"
+    )
+    parser.add_argument("output", metavar="OUTPUT", help="a new directory or URL, or - for stdout")
+    for option, settings in {**own, **_COMMON}.items():
+        parser.add_argument(f"--{option}", **settings)
+    return parser
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("rmr", description="MapReduce on one machine's every core.")
+    parser.add_argument("--version", action="version", version=f"rmr {_core.VERSION}")
+    jobs = parser.add_subparsers(metavar="JOB", required=True)
+    for name, (summary, _) in _JOBS.items():
+        jobs.add_parser(name, help=summary)
+    return parser
+
+
+def in_flags(message: str) -> str:
+    """Rewrites a message's keywords, such as `overwrite=True`, as the command's own flags."""
+    import re
+
+    options = {
+        option.replace("-", "_")
+        for options in (_COMMON, *(own for _, own in _JOBS.values()))
+        for option in options
+    }
+
+    def as_flag(found: re.Match[str]) -> str:
+        value = found[2].strip('"').replace("None", "none").replace("True", "")
+        return f"--{found[1].replace('_', '-')} {value}".rstrip()
+
+    message = message.replace(", or wrap text and other objects in rmr.records([...])", "")
+    message = message.replace("use sort_lines", "use sort-lines").replace(
+        "another tmp_dir", "another --tmp-dir"
+    )
+    return re.sub(rf'(?<= )({"|".join(options)})=("[^"]*"|\w*)', as_flag, message)
+
+
+def _run_job(name: str, arguments: Sequence[str]) -> int:
+    parser = _job_parser(name)
+    options = vars(parser.parse_intermixed_args(arguments))
+    inputs = [Standard() if path == "-" else path for path in options.pop("input")]
+    output, is_quiet = options.pop("output"), options.pop("quiet", False)
+    if output == "-" and options.get("output_format") == "parquet":
+        parser.error("Parquet cannot go to stdout; name an output directory")
+    try:
+        if "storage_options" in options:
+            import json
+
+            options["storage_options"] = json.loads(options["storage_options"])
+        job = getattr(_builtin, name.replace("-", "_"))
+        result = job(inputs, Standard() if output == "-" else output, **options)
+    except (ValueError, TypeError, LookupError) as error:
+        parser.error(in_flags(str(error)))
+    if not is_quiet:
+        print(result.report(), file=sys.stderr)
+    return 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--"]
+    if name not in _JOBS:
+        _top_parser().parse_args([name])
+    warnings.showwarning = lambda message, *_: print(
+        f"rmr: warning: {in_flags(str(message))}", file=sys.stderr
+    )  # type: ignore[assignment]
+    try:
+        return _run_job(name, rest)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. A shell reports SIGPIPE so.
+        return 141
+    except KeyboardInterrupt:
+        print("rmr: interrupted", file=sys.stderr)
+        return 130
+    except (Error, OSError, ImportError) as error:
+        has_path = isinstance(error, OSError) and error.filename
+        print(
+            f"rmr: {in_flags(f'{error.filename}: {error.strerror}' if has_path else str(error))}",
+            file=sys.stderr,
+        )  # type: ignore[union-attr]
+        return 1

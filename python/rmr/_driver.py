@@ -1,0 +1,236 @@
+"""Runs a job from its inputs to its `Result`, on whichever executor suits it."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from . import _core, _folders, _job
+from ._arrays import Arrays
+from ._destination import Destination
+from ._host import Host
+from ._inputs import Inputs, Standard
+from ._options import is_url, location
+from ._progress import Progress
+from ._result import Result
+from ._stored import Stored
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ._job import Job, Part
+    from ._options import Options
+    from ._tally import Tally
+
+# Below this, starting threads costs more than they save.
+_THREADS_FROM = 128 << 10
+_BYTES_PER_THREAD = 64 << 10
+_ARRAY_SPLIT = 4 << 20
+
+
+class Run:
+    """One job's surroundings, for an executor to fill."""
+
+    def __init__(self, job: Job, inputs: Inputs, options: Options, scratch: Any, destination: Any) -> None:
+        self.job, self.inputs, self.options = job, inputs, options
+        self.scratch, self.destination = scratch, destination
+        self.progress = Progress(job.name, options.progress)
+        self.layout = b""
+        self.classes = dict(inputs.classes)
+        # The files that hold the records for the `Result`: each one's part, name, bytes and records.
+        self.store: list[tuple[int, str, int, int]] = []
+        # For each part that got any, its records and its bytes in the output.
+        self.written: dict[int, int] = {}
+        self.sizes: dict[int, int] = {}
+        compression = {"gzip": ".gz", "zstd": ".zst", None: ""}[options.output_compression]
+        self.suffix = {"text": compression, "jsonl": ".jsonl" + compression, "parquet": ".parquet"}[
+            options.output_format
+        ]
+        self.is_streamed = isinstance(destination, Standard)
+        self.writes_parts = destination is not None and options.output_format != "parquet"
+        # A built-in job's plain text is its own store.
+        self.needs_store = not self.is_streamed and bool(
+            destination is None or self.suffix or job.functions is not None
+        )
+
+    def part_name(self, number: int) -> str:
+        return f"{self.job.part_prefix}{number:05}{self.suffix}"
+
+    def output(self, prefix: str, is_durable: bool) -> dict[str, Any] | None:
+        """How the engine is to write parts, or pieces of them, whose names start with `prefix`."""
+        form = {"format": self.options.output_format, "compression": self.options.output_compression}
+        return (
+            {"prefix": prefix, "suffix": self.suffix, "is_durable": is_durable, **form}
+            if self.writes_parts
+            else None
+        )
+
+    def payload(self, host: Host, shared: str, share: int) -> bytes:
+        """The job, pickled for a `Session`. From now on `host` can feed the inputs that are in memory."""
+        from . import _pickling
+
+        payload = (self.job, shared, share)
+        functions = self.job.functions or {}
+        # A job that cannot be sent fails here, before it uses up an iterator.
+        pickled, known = _pickling.dump_job(payload, self.classes, functions), len(self.classes)
+        self.inputs.open_in_memory()
+        self.inputs.adopt_classes(Host({}, self.classes, adopts=True).codec)
+        host.hold(self.inputs.in_memory, self.job.spec["marker"])
+        return pickled if len(self.classes) == known else _pickling.dump_job(payload, self.classes, functions)
+
+    def record(self, parts: list[Part], store: str | None) -> None:
+        for number, records, stored_bytes, output_bytes in parts:
+            self.sizes[number] = self.sizes.get(number, 0) + output_bytes
+            self.written[number] = self.written.get(number, 0) + records
+            if store:
+                self.store.append((number, f"{store}{number:05}", stored_bytes, records))
+
+
+def run(
+    job: Job, inputs: list[Any], output: Any, options: Options, check: Callable[[Tally], None] | None = None
+) -> Result:
+    """`check` may refuse the result before it is committed."""
+    started = time.perf_counter()
+    on_threads = options.cluster is None and _needs_no_processes(job, inputs)
+    marker = job.spec["marker"] = os.urandom(16)
+    listed = Inputs(inputs, options, marker, reads_arrays=on_threads)
+    if job.functions is not None:
+        job.spec["inputs"] = [
+            {**spec, **own} for spec, own in zip(listed.specs, job.spec["inputs"], strict=True)
+        ]
+    job.configure(options, listed.sources.expected_bytes, listed.storage_options)
+    destination = _open_destination(output, options, listed)
+    scratch = None
+    try:
+        scratch = _open_scratch(options, listed)
+        state = Run(job, listed, options, scratch, destination)
+        with state.progress:
+            if options.cluster is None and (on_threads or options.workers == 0):
+                tally = _run_here(state, on_threads)
+            else:
+                from . import _distributed
+
+                tally = _distributed.run(state)
+            scratch.discard("work")
+            if check:
+                check(tally)
+            stored = _commit(state, tally)
+        if state.needs_store:
+            stored.own(scratch)
+            scratch = None
+    finally:
+        if scratch:
+            scratch.remove()
+        if hasattr(destination, "close"):
+            destination.close()
+    if job.name == "map":
+        tally.counters.update(reduce_input_groups=0, reduce_input_records=0, reduce_output_records=0)
+    files = (
+        [f"{stored.output}/{state.part_name(number)}" for number in range(job.partitions)]
+        if stored.output
+        else []
+    )
+    seconds = {**state.progress.seconds, "total": time.perf_counter() - started}
+    return Result(job.name, stored, sum(state.written.values()), files, tally, seconds)
+
+
+def _needs_no_processes(job: Job, inputs: list[Any]) -> bool:
+    if job.functions is None:
+        return True
+    are_arrays = all(isinstance(one, Arrays) and one.is_native for one in inputs)
+    return are_arrays and not job.functions and job.spec.get("fold") is not None and not job.spec["reducer"]
+
+
+def _open_destination(output: Any, options: Options, inputs: Inputs) -> Any:
+    if options.output_format == "parquet" and output is not None:
+        from . import _parquet
+
+        _parquet.check_available()
+    if output is None or isinstance(output, Standard):
+        return output
+    path = location("output", output)
+    if not is_url(path):
+        return Destination(path, options.overwrite, inputs)
+    from . import _remote
+
+    return _remote.Destination(path, options.overwrite, inputs)
+
+
+def _open_scratch(options: Options, inputs: Inputs) -> Any:
+    if not is_url(options.tmp_dir):
+        return _folders.scratch(options.tmp_dir)
+    if options.cluster is None:
+        raise ValueError("tmp_dir can be a URL only with cluster=; name a local directory")
+    from . import _remote
+
+    return _remote.Scratch(options.tmp_dir, inputs.storage_options)
+
+
+def _run_here(state: Run, on_threads: bool) -> Tally:
+    """Maps and reduces in this process, so runs need not leave memory."""
+    job, workers = state.job, state.options.workers
+    host = Host(job.storage_options, state.classes, adopts=True)
+    state.inputs.open_in_memory()
+    host.hold(state.inputs.in_memory, job.spec["marker"])
+    threads = _threads(job, workers) if on_threads else 0
+    engine = job.engine(host, state.scratch.make("work"), threads)
+    state.layout = engine.layout
+    watched = [engine]
+    host.poll = lambda: state.progress.show(*watched[0].progress) if watched else None
+    try:
+        job.set_up()
+        state.progress.begin("map")
+        is_arrays = on_threads and job.functions is not None and not _job.SPLIT_BYTES
+        engine.plan(state.inputs.sources, _ARRAY_SPLIT if is_arrays else job.split_bytes(workers, False))
+        engine.map()
+        state.progress.begin("reduce")
+        store = state.scratch.child("store-") if state.needs_store else None
+        prefix = (
+            "-"
+            if state.is_streamed or not state.writes_parts
+            else f"{state.destination.folder}/{job.part_prefix}"
+        )
+        parts = engine.reduce(store, state.output(prefix, is_durable=True))
+    finally:
+        # The engine holds the host, so the host must not hold the engine.
+        watched.clear()
+    state.record(parts, store)
+    host.tally.collect(engine)
+    return host.tally
+
+
+def _threads(job: Job, workers: int) -> int:
+    if job.expected_bytes is None or _job.SPLIT_BYTES:
+        return max(workers, 1)
+    if job.expected_bytes < _THREADS_FROM:
+        return 0
+    return max(min(workers, job.expected_bytes // _BYTES_PER_THREAD), 1)
+
+
+def _commit(state: Run, tally: Tally) -> Stored:
+    job, destination = state.job, state.destination
+    stored = Stored(
+        state.layout, [(name, size) for _, name, size, _ in state.store], state.classes, job.storage_options
+    )
+    if destination is None or state.is_streamed:
+        return stored
+    state.progress.begin("commit")
+    if state.writes_parts:
+        for number in range(job.partitions):
+            if number not in state.written:
+                content = _core.empty_part(state.options.output_compression)
+                destination.write(state.part_name(number), content)
+                tally.counters["bytes_written"] += len(content)
+    else:
+        from . import _parquet
+
+        _parquet.write(state, stored, tally)
+    destination.commit()
+    stored.bind(destination.path)
+    if not state.needs_store:
+        stored.files = [
+            (f"{destination.path}/{state.part_name(number)}", size) for number, size in state.sizes.items()
+        ]
+    return stored

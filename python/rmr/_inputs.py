@@ -1,0 +1,124 @@
+"""Turns a job's `input` into the engine's sources."""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+
+from . import _core, _globs
+from ._arrays import Arrays
+from ._options import is_url, location
+from ._readers import DATA_FRAME_ADVICE, Reader, Records
+from ._result import Result
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+    from ._options import Options, Path
+
+    One = Path | Reader | Records | Arrays | Result
+    Input = One | Sequence[One]
+
+
+class Standard:
+    """Standard input or output, which the command line writes as `-`."""
+
+
+def as_list(input: Any) -> list[Any]:
+    """Each of a job's inputs, with a plain path made a reader of lines."""
+    inputs = list(input) if isinstance(input, list | tuple) else [input]
+    if not inputs:
+        raise FileNotFoundError(errno.ENOENT, "The list of inputs is empty; check the pattern that made it")
+    for one in inputs:
+        if not isinstance(one, str | bytes | os.PathLike | Standard | Reader | Records | Arrays | Result):
+            if hasattr(one, "columns") and hasattr(one, "dtypes"):
+                raise TypeError(DATA_FRAME_ADVICE)
+            kind = f"a list of {type(one).__name__}" if one is not input else type(one).__name__
+            raise TypeError(
+                f"input must be paths, readers or results, not {kind}; wrap Python objects in rmr.records(...), "
+                "or two arrays in rmr.arrays(keys, values)"
+            )
+    return [
+        one if isinstance(one, Reader | Records | Arrays | Result) else Reader("lines", one) for one in inputs
+    ]
+
+
+class Inputs:
+    """A job's listed input."""
+
+    def __init__(self, inputs: list[Any], options: Options, marker: bytes, reads_arrays: bool) -> None:
+        """Unless the job `reads_arrays` in place, they are sent to it as frames."""
+        self.sources = _core.Sources()
+        self.specs: list[dict[str, Any]] = []
+        self.in_memory: dict[int, Iterator[Any] | Arrays] = {}
+        self.classes: dict[type, int] = {}
+        self.storage_options = dict(options.storage_options)
+        # What the user named, and the real paths of the directories and links that were walked.
+        self.named: list[str] = []
+        self.walked: list[str] = []
+        self._options = options
+        self._keep_alive = inputs
+        for index, one in enumerate(inputs):
+            spec: dict[str, Any] = {"input": index, "encoding": None, "replace": options.errors == "replace"}
+            self.specs.append(spec)
+            if isinstance(one, Reader):
+                spec.update({"encoding": options.encoding, **one.spec})
+                self._add_files(spec, one.paths)
+            elif isinstance(one, Result):
+                stored = one._stored()
+                spec.update(format="stored", layout=stored.layout)
+                stored.add_to(self.sources, spec)
+                self.named += [name for name, _ in stored.files]
+                self.classes.update(stored.classes)
+                self.storage_options = {**stored.storage_options, **self.storage_options}
+            elif isinstance(one, Arrays) and reads_arrays:
+                spec.update(format="rows")
+                self.in_memory[index] = one
+                self.sources.add(spec, None, len(one) * one.row_bytes, (0, 0, len(one)))
+            else:
+                spec.update(format="stored", layout=_core.typed_layout(marker))
+                self.sources.add(spec, None, None)
+
+    def open_in_memory(self) -> None:
+        """Takes the iterators, which is left until nothing else can refuse the job."""
+        for index, one in enumerate(self._keep_alive):
+            if isinstance(one, Records | Arrays):
+                self.in_memory[index] = one.take() if isinstance(one, Records) else one
+
+    def adopt_classes(self, codec: _core.Codec) -> None:
+        """Shows the codec each iterator's first record, whose classes the other records are likely to share."""
+        for index, records in self.in_memory.items():
+            if not isinstance(records, Arrays):
+                first = list(itertools.islice(records, 1))
+                codec.frames(iter(first), bytes(16), 1)
+                self.in_memory[index] = itertools.chain(first, records)
+
+    def _add_files(self, spec: dict[str, Any], paths: list[Any]) -> None:
+        sources = _core.Sources() if spec["format"] == "parquet" else self.sources
+        for path in paths:
+            if isinstance(path, Standard):
+                sources.add(spec, "-", None)
+                continue
+            name = location("input", path)
+            if is_url(name):
+                from . import _remote
+
+                self.named.append(name)
+                for url, size in _remote.list_files(name, self.storage_options):
+                    sources.add(spec, url, size)
+                continue
+            matches = _globs.expand(name)
+            if not matches:
+                advice = "check the path, or wrap text and other objects in rmr.records([...])"
+                raise FileNotFoundError(
+                    errno.ENOENT, f"No file or directory matches the input; {advice}", os.fsdecode(path)
+                )
+            self.named += matches
+            self.walked += sources.add_local(spec, matches, self._options.workers)
+        if sources is not self.sources:
+            from . import _parquet
+
+            _parquet.add_row_groups(self.sources, spec, sources.names(), self.storage_options)

@@ -1,0 +1,75 @@
+"""Times a job's phases, and shows a bar for the current one once the job has run for half a second."""
+
+from __future__ import annotations
+
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_QUIET_SECONDS = 0.5
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+class Progress:
+    def __init__(self, job: str, wanted: bool | None) -> None:
+        self.seconds: dict[str, float] = {}
+        self._job = job
+        is_terminal = sys.stderr is not None and hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+        self._is_shown = (is_terminal or _in_notebook()) if wanted is None else wanted
+        self._started = self._phase_started = time.perf_counter()
+        self._phase: str | None = None
+        self._bar: Any = None
+
+    def begin(self, phase: str | None) -> None:
+        now = time.perf_counter()
+        if self._phase:
+            self.seconds[self._phase] = now - self._phase_started
+        if self._bar is not None:
+            self._bar.close()
+        self._phase, self._phase_started, self._bar = phase, now, None
+
+    def show(self, done: int, total: int) -> None:
+        """Both are in bytes: of the input while mapping, and of the runs while reducing."""
+        if not self._is_shown or time.perf_counter() - self._started < _QUIET_SECONDS:
+            return
+        if self._bar is None:
+            self._bar = self._open(done)
+        self._bar.total = total if total >= done else None
+        self._bar.update(done - self._bar.n)
+
+    def _open(self, done: int) -> Any:
+        import importlib.util
+
+        if _in_notebook() and importlib.util.find_spec("ipywidgets"):
+            from tqdm.notebook import tqdm
+        else:
+            from tqdm import tqdm  # type: ignore[assignment]
+        return tqdm(
+            desc=f"{self._job}: {self._phase}",
+            initial=done,
+            total=max(done, 1),
+            unit="B",
+            unit_scale=True,
+            leave=False,
+            miniters=0,
+        )
+
+    def write(self, stream: Any, text: str) -> None:
+        """Prints without tearing the bar."""
+        if self._bar is not None:
+            self._bar.clear()
+        stream.write(text)
+        stream.flush()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.begin(None)

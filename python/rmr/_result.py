@@ -1,0 +1,140 @@
+"""What a job returns."""
+
+from __future__ import annotations
+
+import itertools
+
+from . import _core
+from ._errors import shown
+from ._options import whole
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from ._stored import Stored
+    from ._tally import BadRecord, Tally
+
+
+class Result:
+    """A finished job's records, which are read from disk as they are needed.
+
+    `files` are the part files, if there was an output. `counters` maps names to integers, `bad_records`
+    lists the first 1,000 records that were skipped, and `seconds` gives each phase's time. A `Result` can be
+    another job's input. What it keeps in `tmp_dir` goes at `close()`, at collection, or at exit.
+    """
+
+    __module__ = "rmr"
+
+    def __init__(
+        self, job: str, stored: Stored, length: int, files: list[str], tally: Tally, seconds: dict[str, float]
+    ) -> None:
+        self.files = files
+        self.counters = tally.counters
+        self.bad_records: list[BadRecord] = tally.bad_records()
+        self.seconds = seconds
+        self._job, self._store, self._length = job, stored, length
+        if self.bad_records:
+            _warn_of_bad_records(self.counters["bad_records"], self.bad_records[0])
+
+    def _stored(self) -> Stored:
+        self._store.check()
+        return self._store
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(self._stored().batches())
+
+    def __len__(self) -> int:
+        return self._length
+
+    def head(self, n: int = 10) -> list[Any]:
+        """The first `n` records."""
+        return list(itertools.islice(self, whole("n", n, 0)))
+
+    def top(self, n: int = 10) -> list[tuple[Any, Any]]:
+        """The `n` pairs with the largest values, largest first, ties in key order. Reads every record once.
+
+        >>> rmr.wordcount(rmr.records(["b a c b"])).top(2)
+        [('b', 2), ('a', 1)]
+        """
+        n = whole("n", n, 0)
+        engine, codec = self._store.engine(_core.usable_cores())
+        best = engine.top(codec, n)
+        if best is None:
+            import heapq
+
+            best = heapq.nlargest(n, self._pairs("top"), key=_Rank)
+        return best
+
+    def to_dict(self) -> dict[Any, Any]:
+        """All pairs, in memory. Raises ValueError if a key repeats."""
+        pairs = dict(self._pairs("to_dict"))
+        if len(pairs) < len(self):
+            seen: set[Any] = set()
+            repeated = next(key for key, _ in self if key in seen or seen.add(key))  # type: ignore[func-returns-value]
+            raise ValueError(
+                f"the key {shown(repeated)} repeats, so a dict would lose records; use list(result)"
+            )
+        return pairs
+
+    def _pairs(self, method: str) -> Iterator[tuple[Any, Any]]:
+        for record in self:
+            if not isinstance(record, tuple) or len(record) != 2:
+                raise TypeError(
+                    f"{method}() needs (key, value) pairs, not {shown(record)}; use head() or list(result)"
+                )
+            yield record
+
+    def report(self) -> str:
+        """The counters, as Hadoop prints them."""
+        from ._report import report
+
+        return report(self.counters)
+
+    def close(self) -> None:
+        """Frees what the result keeps in `tmp_dir`. The output stays."""
+        self._store.close()
+
+    def __enter__(self) -> Result:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError(
+            "a Result cannot be pickled; use to_dict() or list(result), or pass it to a job as input"
+        )
+
+
+class _Rank:
+    """Orders pairs by value, with NaN lowest, and equal values by key, backwards."""
+
+    __slots__ = ("key", "value")
+
+    def __init__(self, pair: tuple[Any, Any]) -> None:
+        self.key, self.value = pair
+
+    def __lt__(self, other: _Rank) -> bool:
+        missing = [value is None or (value != value) is True for value in (self.value, other.value)]
+        if missing[0] != missing[1]:
+            return missing[0]
+        if not missing[0] and self.value != other.value:
+            return bool(self.value < other.value)
+        return _core.sort_key(self.key) > _core.sort_key(other.key)
+
+
+def _warn_of_bad_records(count: int, first: BadRecord) -> None:
+    import sys
+    import warnings
+
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    place = first.path if first.line is None else f"{first.path}, line {first.line}"
+    plural = "" if count == 1 else "s"
+    message = (
+        f"skipped {count} bad record{plural}; see Result.bad_records. The first is at {place}: {first.error}"
+    )
+    warnings.warn(message, stacklevel=level)

@@ -1,0 +1,67 @@
+"""Refuses functions that cannot work, before any input is read, and names the fix."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_USAGE = {
+    "mapper": (
+        1,
+        "one record, as in: lambda line: [(word, 1) for word in line.split()]. A pair is one record, and rmr.context.offset is Hadoop's key",
+    ),
+    "reducer": (2, "a key and its values, as in: lambda key, values: sum(values)"),
+    "combiner": (2, "a key and some of its values, as in: lambda key, values: sum(values)"),
+    "partitioner": (2, "a key and the number of parts, as in: lambda key, partitions: len(key) % partitions"),
+    "sort_values function": (1, "one value"),
+    "key function": (1, "one record"),
+    "setup": (0, "no arguments"),
+}
+
+
+def check(role: str, function: Any) -> None:
+    import inspect
+
+    count, usage = _USAGE[role]
+    if not callable(function):
+        raise TypeError(f"the {role} must be a function, not {function!r}; it takes {usage}")
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError(f"the {role} must not be async; call asyncio.run inside a plain function")
+    if role in ("reducer", "combiner") and _adds_its_arguments(function):
+        raise TypeError(
+            f'the {role} combines two values, as in Spark, but it takes {usage}. Or pass {role}="sum"'
+        )
+    if role == "combiner" and inspect.isgeneratorfunction(function):
+        raise TypeError(
+            "the combiner must return one value, of the kind that the mapper emits, and not yield"
+        )
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*range(count))
+    except ValueError:
+        # Many built-in functions do not say what they take.
+        pass
+    except TypeError as error:
+        raise TypeError(f"the {role} has the wrong arguments ({error}); it takes {usage}") from None
+
+
+def _adds_its_arguments(function: Any) -> bool:
+    """Whether it is one operator on its two arguments, which a key and its values never support."""
+    import dis
+    import operator
+
+    if any(function is known for known in (operator.add, operator.mul, operator.or_, operator.and_)):
+        return True
+    if not hasattr(function, "__code__"):
+        return False
+    steps = [
+        step
+        for step in dis.get_instructions(function)
+        if not step.opname.startswith(("RESUME", "LOAD_FAST", "RETURN"))
+    ]
+    return (
+        len(steps) == 1
+        and steps[0].opname.startswith("BINARY")
+        and "SUBSCR" not in steps[0].opname
+        and steps[0].argrepr != "[]"
+    )

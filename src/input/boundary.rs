@@ -1,0 +1,58 @@
+//! Where input may be cut without changing the result.
+
+use memchr::memmem;
+
+use super::csv::Dialect;
+use super::{Format, Wants};
+use crate::typed::Layout;
+use crate::typed::frames::Marker;
+
+#[derive(Clone, Copy)]
+pub enum Boundary {
+    Line,
+    /// After any white space, so that even one long line is shared among workers.
+    Word,
+    Frame(Marker),
+    /// Can be told only by reading from the start of a row.
+    Row(Dialect),
+    Never,
+}
+
+impl Boundary {
+    pub fn of(format: &Format, wants: Wants) -> Self {
+        match format {
+            Format::Lines if wants == Wants::Words => Self::Word,
+            Format::Stored(Layout::Typed(marker)) => Self::Frame(*marker),
+            Format::Lines | Format::Stored(_) => Self::Line,
+            Format::Csv(dialect) => Self::Row(*dialect),
+            Format::Whole | Format::Rows => Self::Never,
+        }
+    }
+
+    /// The first cut at or after `from`, which is at least 1. A cut needs some of the bytes after it.
+    pub fn next(self, bytes: &[u8], from: usize) -> Option<usize> {
+        let before = bytes.get(from - 1..)?;
+        let ending = match self {
+            Self::Frame(marker) => return Some(from + memmem::find(bytes.get(from..)?, &marker)?),
+            Self::Word => before.iter().position(u8::is_ascii_whitespace),
+            _ => memchr::memchr2(b'\n', b'\r', before),
+        };
+        let ending = from - 1 + ending?;
+        (bytes[ending] != b'\r' || ending + 1 < bytes.len())
+            .then(|| ending + super::lines::ending_length(&bytes[ending..]))
+    }
+
+    /// The last cut in bytes that start at one and are not the end of their file.
+    pub fn last(self, bytes: &[u8]) -> Option<usize> {
+        // A final CR may be half of a CRLF.
+        let settled = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+        let cut = match self {
+            Self::Line => memchr::memrchr2(b'\n', b'\r', settled)? + 1,
+            Self::Word => settled.iter().rposition(u8::is_ascii_whitespace)? + 1,
+            Self::Frame(marker) => memmem::rfind(bytes, &marker)?,
+            Self::Row(dialect) => dialect.whole_rows(settled),
+            Self::Never => 0,
+        };
+        (cut > 0).then_some(cut)
+    }
+}

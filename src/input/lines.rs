@@ -1,0 +1,50 @@
+//! Lines, which end at LF, CRLF or CR.
+
+use memchr::{memchr, memchr_iter};
+
+use crate::Result;
+use crate::runtime::platform::{self, Class, MARKS, WINDOW};
+
+/// Calls `visit` with the start and end of each line, without its ending.
+#[inline(always)]
+pub fn for_each(bytes: &[u8], mut visit: impl FnMut(usize, usize) -> Result<()>) -> Result<()> {
+    let mut marks = [0; MARKS];
+    let mut start = 0;
+    for (number, window) in bytes.chunks(WINDOW).enumerate() {
+        let mut count = platform::find(window, (number * WINDOW) as u32, Class::LineBreaks, &mut marks);
+        if number * WINDOW + window.len() == bytes.len() {
+            marks[count] = bytes.len() as u32;
+            count += usize::from(!matches!(window.last(), Some(b'\n' | b'\r')));
+        }
+        for end in marks[..count].iter().map(|&mark| mark as usize) {
+            let is_second_half = start == end && bytes[..=end].ends_with(b"\r\n");
+            if !is_second_half {
+                visit(start, end)?;
+            }
+            start = end + 1;
+        }
+    }
+    Ok(())
+}
+
+pub fn count_endings(bytes: &[u8]) -> u64 {
+    let lone_returns = match memchr(b'\r', bytes) {
+        Some(_) => {
+            let lone =
+                bytes.iter().zip(&bytes[1..]).filter(|&(&byte, &next)| (byte == b'\r') & (next != b'\n'));
+            lone.count() + usize::from(bytes.ends_with(b"\r"))
+        }
+        None => 0,
+    };
+    (memchr_iter(b'\n', bytes).count() + lone_returns) as u64
+}
+
+/// The length of the line ending at the front of `bytes`.
+pub fn ending_length(bytes: &[u8]) -> usize {
+    if bytes.starts_with(b"\r\n") { 2 } else { bytes.len().min(1) }
+}
+
+/// The length of the first line, without its ending.
+pub fn first_length(bytes: &[u8]) -> usize {
+    memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())
+}

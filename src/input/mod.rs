@@ -1,0 +1,23 @@
+//! From paths to chunks of whole records.
+//!
+//! `listing` finds the sources. A `Plan` hands their pieces to workers as `Split`s: byte ranges of seekable
+//! files, batches of small files, or the next cut of a stream. `read` turns a piece into `Chunk`s.
+
+mod archive;
+mod bad_record;
+mod boundary;
+mod chunk;
+pub mod csv;
+pub mod decode;
+pub mod lines;
+pub mod listing;
+mod plan;
+mod read;
+mod source;
+mod stream;
+
+pub use bad_record::{BadRecord, BadRecords};
+pub use chunk::Chunk;
+pub use plan::{Feed, Plan, Position, Split, divide};
+pub use read::{Reading, Wants};
+pub use source::{Encoding, Format, Piece, Reader, Rows, Source};

@@ -1,0 +1,298 @@
+//! Hands out the input, a split at a time.
+//!
+//! Each worker owns a span of neighbouring units and takes them from the front, so what it maps is mostly
+//! one stretch of the input. An idle worker takes the back half of the longest span, and when none is
+//! left, takes turns with the reader of a stream.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use super::read::CHUNK_BYTES;
+use super::source::REMOTE_READ;
+use super::stream::Stream;
+use super::{Format, Piece, Source, Wants};
+use crate::Result;
+use crate::runtime::{Context, Host, Location};
+
+/// Opening a file costs about as much as reading this many bytes.
+const FILE_WEIGHT: u64 = 4096;
+
+/// A unit, and the number of the cut if it is a stream. Positions rise in input order.
+pub type Position = (u64, u64);
+
+#[derive(Serialize, Deserialize)]
+pub struct Split {
+    pub position: Position,
+    /// The position of the split that comes right after this one in the input.
+    pub next: Position,
+    pub pieces: Vec<Piece>,
+}
+
+pub trait Feed: Sync {
+    fn next(&self, context: &Context, worker: usize) -> Result<Option<Split>>;
+}
+
+enum Units {
+    /// One unit: small pieces, read together.
+    Batch(Vec<(Arc<Source>, Option<Range<u64>>)>),
+    /// A unit for each step through the range.
+    Ranges { source: Arc<Source>, range: Range<u64>, step: u64 },
+    /// One unit, cut as it is read.
+    Stream(Arc<Source>),
+}
+
+struct OpenStream {
+    unit: u64,
+    source: Arc<Source>,
+    /// `None` until the first turn.
+    stream: Option<Stream>,
+    cuts: u64,
+    last_reader: Option<usize>,
+    is_shared: bool,
+    is_over: bool,
+}
+
+enum Turn {
+    Split(Split),
+    Stream(Arc<Mutex<OpenStream>>),
+}
+
+#[derive(Default)]
+struct Worker {
+    span: Range<u64>,
+    /// A worker that has not started keeps its first unit, so a tiny input still reaches every worker.
+    has_started: bool,
+    stream: Option<Arc<Mutex<OpenStream>>>,
+}
+
+pub struct Plan {
+    /// With the number of the first unit of each.
+    units: Vec<(u64, Units)>,
+    workers: Vec<Mutex<Worker>>,
+    wants: Wants,
+    split_bytes: u64,
+    /// Cuts of a stream grow to this size.
+    cut_bytes: u64,
+}
+
+impl Plan {
+    pub fn new(
+        context: &Context,
+        pieces: Vec<Piece>,
+        workers: usize,
+        wants: Wants,
+        split_bytes: u64,
+        cut_bytes: u64,
+    ) -> Result<Self> {
+        let step_of = |source: &Source| match source.location {
+            Location::Remote(_) if split_bytes >= 64 << 10 => {
+                REMOTE_READ.min(context.budget.merge as u64 / 4).max(split_bytes)
+            }
+            _ => split_bytes,
+        };
+        let sized = pieces
+            .into_iter()
+            .map(|piece| {
+                let is_small = piece.source().expected_bytes().is_some_and(|bytes| bytes <= split_bytes);
+                Ok((Arc::clone(piece.source()), seekable_range(&*context.host, &piece, is_small)?, is_small))
+            })
+            .collect::<Result<Vec<_>>>()?;
+        let (mut units, mut count, mut batch_weight) = (Vec::new(), 0, 0);
+        for (source, range, is_small) in sized {
+            let (first, step) = (count, step_of(&source));
+            if is_small {
+                let opening =
+                    if matches!(source.location, Location::Remote(_)) { split_bytes } else { FILE_WEIGHT };
+                let weight = source.expected_bytes().unwrap_or(0) + opening;
+                batch_weight += weight;
+                match units.last_mut() {
+                    Some((_, Units::Batch(batch))) if batch_weight <= split_bytes => {
+                        batch.push((source, range))
+                    }
+                    _ => {
+                        units.push((first, Units::Batch(vec![(source, range)])));
+                        (count, batch_weight) = (count + 1, weight);
+                    }
+                }
+            } else if let Some(range) = range {
+                count += (range.end - range.start).div_ceil(step);
+                units.push((first, Units::Ranges { source, range, step }));
+            } else {
+                count += 1;
+                units.push((first, Units::Stream(source)));
+            }
+        }
+        let edge = |worker: usize| (count * worker as u64).div_ceil(workers as u64);
+        let workers = (0..workers)
+            .map(|worker| Mutex::new(Worker { span: edge(worker)..edge(worker + 1), ..Worker::default() }));
+        Ok(Self { units, workers: workers.collect(), wants, split_bytes, cut_bytes })
+    }
+
+    /// The workers that have something to start on.
+    pub fn busy_workers(&self) -> Vec<usize> {
+        let has_stream = self.units.iter().any(|(_, units)| matches!(units, Units::Stream(_)));
+        (0..self.workers.len())
+            .filter(|&worker| has_stream || !self.workers[worker].lock().unwrap().span.is_empty())
+            .collect()
+    }
+
+    /// Takes the worker's next unit, or else part of another's span, or else a share in a stream.
+    fn take(&self, worker: usize) -> Option<Turn> {
+        loop {
+            let mut own = self.workers[worker].lock().unwrap();
+            own.has_started = true;
+            if let Some(stream) = &own.stream {
+                return Some(Turn::Stream(Arc::clone(stream)));
+            }
+            if let Some(unit) = own.span.next() {
+                return Some(self.begin(unit, &mut own));
+            }
+            drop(own);
+            let spare =
+                |other: &Worker| (other.span.end - other.span.start + u64::from(other.has_started)) / 2;
+            let mut victim =
+                self.workers.iter().max_by_key(|other| spare(&other.lock().unwrap()))?.lock().unwrap();
+            let taken = victim.span.end - spare(&victim)..victim.span.end;
+            victim.span.end = taken.start;
+            drop(victim);
+            if !taken.is_empty() {
+                self.workers[worker].lock().unwrap().span = taken;
+                continue;
+            }
+            // Starting from the next worker spreads helpers over the streams.
+            let mut others =
+                (1..self.workers.len()).map(|step| &self.workers[(worker + step) % self.workers.len()]);
+            let shared = others.find_map(|other| {
+                let mut other = other.lock().unwrap();
+                let waiting = other
+                    .span
+                    .clone()
+                    .next()
+                    .filter(|&unit| matches!(self.units_of(unit).1, Units::Stream(_)));
+                if let (None, Some(unit)) = (&other.stream, waiting) {
+                    other.span.start += 1;
+                    self.begin(unit, &mut other);
+                }
+                other.stream.clone()
+            })?;
+            return Some(Turn::Stream(shared));
+        }
+    }
+
+    fn units_of(&self, unit: u64) -> &(u64, Units) {
+        &self.units[self.units.partition_point(|(first, _)| *first <= unit) - 1]
+    }
+
+    fn begin(&self, unit: u64, owner: &mut Worker) -> Turn {
+        let pieces = match self.units_of(unit) {
+            (_, Units::Batch(batch)) => {
+                batch.iter().cloned().map(|(source, range)| piece(source, range)).collect()
+            }
+            (first, Units::Ranges { source, range, step }) => {
+                let start = range.start + (unit - first) * step;
+                vec![Piece::Range(Arc::clone(source), start..range.end.min(start + step))]
+            }
+            (_, Units::Stream(source)) => {
+                let source = Arc::clone(source);
+                let open = OpenStream {
+                    unit,
+                    source,
+                    stream: None,
+                    cuts: 0,
+                    last_reader: None,
+                    is_shared: false,
+                    is_over: false,
+                };
+                return Turn::Stream(Arc::clone(owner.stream.insert(Arc::new(Mutex::new(open)))));
+            }
+        };
+        Turn::Split(Split { position: (unit, 0), next: (unit + 1, 0), pieces })
+    }
+
+    fn cut(&self, context: &Context, open: &mut OpenStream) -> Result<Split> {
+        // A failure leaves the stream over, so that nobody else reads on after it.
+        open.is_over = true;
+        let mut stream = open
+            .stream
+            .take()
+            .map_or_else(|| Stream::open(context, &open.source, self.wants, Vec::new()), Ok)?;
+        // Workers that take turns make a run of each cut, so cuts grow with the stream.
+        let largest = if open.is_shared { self.cut_bytes } else { 0 }.max(CHUNK_BYTES as u64);
+        let length = (stream.offset() / 4).min(largest).max(self.split_bytes);
+        let cut = stream.next(context, length as usize, Vec::new())?;
+        let position = (open.unit, open.cuts);
+        open.cuts += 1;
+        open.is_over = stream.is_finished();
+        open.stream = Some(stream).filter(|_| !open.is_over);
+        let next = if open.is_over { (open.unit + 1, 0) } else { (open.unit, open.cuts) };
+        Ok(Split { position, next, pieces: vec![Piece::Cut(Arc::clone(&open.source), cut)] })
+    }
+}
+
+impl Feed for Plan {
+    fn next(&self, context: &Context, worker: usize) -> Result<Option<Split>> {
+        loop {
+            let shared = match self.take(worker) {
+                None => return Ok(None),
+                Some(Turn::Split(split)) => return Ok(Some(split)),
+                Some(Turn::Stream(shared)) => shared,
+            };
+            let mut open = shared.lock().unwrap();
+            if !open.is_over {
+                open.is_shared |= open.last_reader.replace(worker).is_some_and(|last| last != worker);
+                return self.cut(context, &mut open).map(Some);
+            }
+            for other in &self.workers {
+                other.lock().unwrap().stream.take_if(|stream| Arc::ptr_eq(stream, &shared));
+            }
+        }
+    }
+}
+
+fn piece(source: Arc<Source>, range: Option<Range<u64>>) -> Piece {
+    match range {
+        Some(range) => Piece::Range(source, range),
+        None => Piece::Whole(source),
+    }
+}
+
+/// The bytes of a piece that can be read by range. A small file is not opened here just to find out.
+fn seekable_range(host: &dyn Host, piece: &Piece, is_small: bool) -> Result<Option<Range<u64>>> {
+    let source = piece.source();
+    Ok(match piece {
+        Piece::Range(_, range) => Some(range.clone()),
+        _ if is_small && !matches!(source.reader.format, Format::Rows) => None,
+        _ => source.is_seekable(host)?.then(|| 0..piece.size()),
+    })
+}
+
+/// Divides sources into about `count` lists of neighbouring pieces, for tasks that cannot ask for more.
+pub fn divide(host: &dyn Host, sources: &[Arc<Source>], count: u64) -> Result<Vec<Vec<Piece>>> {
+    let weight = |source: &Source| source.expected_bytes().unwrap_or(0).max(1);
+    let share = sources.iter().map(|source| weight(source)).sum::<u64>().div_ceil(count).max(1);
+    let (mut lists, mut room) = (Vec::<Vec<Piece>>::new(), 0);
+    for source in sources {
+        let whole = Piece::Whole(Arc::clone(source));
+        let mut rest = seekable_range(host, &whole, weight(source) <= share / 4 + 1)?;
+        loop {
+            if room == 0 {
+                lists.push(Vec::new());
+                room = share;
+            }
+            let taken = rest.as_mut().map(|rest| {
+                let start = rest.start;
+                rest.start = rest.end.min(start + room);
+                start..rest.start
+            });
+            room =
+                room.saturating_sub(taken.as_ref().map_or(weight(source), |taken| taken.end - taken.start));
+            lists.last_mut().unwrap().push(piece(Arc::clone(source), taken));
+            if rest.as_ref().is_none_or(Range::is_empty) {
+                break;
+            }
+        }
+    }
+    Ok(lists)
+}

@@ -1,0 +1,194 @@
+//! Turns pieces into chunks that a mapper can trust: whole records, decoded and checked.
+
+use std::ops::Range;
+use std::sync::{Arc, MutexGuard};
+
+use super::boundary::Boundary;
+use super::csv::Columns;
+use super::stream::{Cut, Stream, UTF8_MARK};
+use super::{BadRecord, Chunk, Encoding, Format, Piece, Source};
+use crate::runtime::Context;
+use crate::typed::{Layout, frames, text};
+use crate::{Error, Result};
+
+/// Read past a range's end at first, in the hope that its last record ends there.
+const OVERSHOOT: u64 = 4096;
+/// Chunks of this size stay in the second-level cache while they are checked, scanned and parsed.
+pub const CHUNK_BYTES: usize = 256 << 10;
+
+/// What a mapper needs whole.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wants {
+    Words,
+    /// Stored records arrive as their lines of text.
+    Lines,
+    /// Stored records arrive as they are.
+    Records,
+}
+
+/// One worker's buffers.
+pub struct Reading<'a> {
+    context: &'a Context,
+    wants: Wants,
+    /// Whether stored records that are turned into lines must be text.
+    is_text: bool,
+    buffer: Vec<u8>,
+    no_columns: Arc<Columns>,
+    oversize: Option<MutexGuard<'a, ()>>,
+}
+
+/// Receives each chunk, or a line that does not decode with the reason why.
+pub type Visit<'a> = dyn FnMut(Chunk, Option<&dyn Fn() -> String>) -> Result<()> + 'a;
+
+impl<'a> Reading<'a> {
+    pub fn new(context: &'a Context, wants: Wants, is_text: bool) -> Self {
+        Self { context, wants, is_text, buffer: Vec::new(), no_columns: Arc::default(), oversize: None }
+    }
+
+    pub fn read(&mut self, piece: Piece, visit: &mut Visit) -> Result<()> {
+        match piece {
+            Piece::Cut(source, cut) => self.deliver_cut(&source, &cut, visit)?,
+            Piece::Whole(source) => {
+                let mut stream =
+                    Stream::open(self.context, &source, self.wants, std::mem::take(&mut self.buffer))?;
+                while !stream.is_finished() {
+                    let cut = stream.next(self.context, CHUNK_BYTES, std::mem::take(&mut self.buffer))?;
+                    self.deliver_cut(&source, &cut, visit)?;
+                    self.buffer = cut.bytes;
+                }
+            }
+            Piece::Range(source, range) => {
+                let (base, records) = self.load(&source, range)?;
+                let (offset, before) = (base + records.start as u64, &self.buffer[..records.start]);
+                let chunk = Chunk {
+                    bytes: &self.buffer[records],
+                    source: &source,
+                    offset,
+                    uncounted: offset,
+                    lines_before: 0,
+                    starts_mid_line: matches!(before.last(), Some(b' ' | b'\t' | b'\x0c')),
+                    columns: &self.no_columns,
+                };
+                self.deliver(chunk, visit)?;
+            }
+        }
+        if self.oversize.take().is_some() {
+            self.buffer = Vec::new();
+        }
+        Ok(())
+    }
+
+    /// Reads the records that start in `range`. Returns the buffer's offset, and where they are in it.
+    fn load(&mut self, source: &Arc<Source>, range: Range<u64>) -> Result<(u64, Range<usize>)> {
+        let (boundary, size) = (Boundary::of(&source.reader.format, self.wants), source.size.unwrap_or(0));
+        let (base, limit) = (range.start.saturating_sub(1), self.context.budget.record_limit());
+        let mut filled = self.read_to(source, base, 0, size.min(range.end + OVERSHOOT))?;
+        let nominal_end = (range.end - base) as usize;
+        let start = match range.start {
+            0 if source.reader.encoding != Encoding::Raw && self.buffer[..filled].starts_with(UTF8_MARK) => {
+                UTF8_MARK.len()
+            }
+            0 => 0,
+            _ => match boundary.next(&self.buffer[..filled], 1) {
+                Some(start) if start < nominal_end => start,
+                _ => return Ok((base, 0..0)),
+            },
+        };
+        loop {
+            let at_end = base + filled as u64 == size;
+            let end =
+                boundary.next(&self.buffer[..filled], nominal_end.max(start)).or(at_end.then_some(filled));
+            if end.unwrap_or(filled) - nominal_end > limit {
+                let record = boundary.last(&self.buffer[..nominal_end]).unwrap_or(start);
+                let cause = too_large(self.context, source);
+                let bad =
+                    BadRecord::new(source, base + record as u64, 0, &self.buffer[record..filled], cause);
+                return Err(Error::Record(Box::new(bad)));
+            }
+            if let Some(end) = end {
+                return Ok((base, start..end));
+            }
+            let past = (4 * (filled - nominal_end)).min(limit + 32);
+            if past > self.context.budget.merge / 8 && self.oversize.is_none() {
+                self.oversize = self.context.oversize.lock().ok();
+            }
+            filled = self.read_to(source, base, filled, size.min(range.end + past as u64))?;
+        }
+    }
+
+    /// Extends the `filled` bytes in the buffer, which starts at `base` in the source, up to `end`.
+    fn read_to(&mut self, source: &Source, base: u64, filled: usize, end: u64) -> Result<usize> {
+        let length = (end - base) as usize;
+        if self.buffer.len() < length {
+            self.buffer.resize(length, 0);
+        }
+        source.read_exact_at(&*self.context.host, base + filled as u64, &mut self.buffer[filled..length])?;
+        Ok(length)
+    }
+
+    fn deliver_cut(&self, source: &Arc<Source>, cut: &Cut, visit: &mut Visit) -> Result<()> {
+        let Cut { bytes, offset, lines_before, starts_mid_line, columns, .. } = cut;
+        let (offset, lines_before, starts_mid_line) = (*offset, *lines_before, *starts_mid_line);
+        self.deliver(
+            Chunk { bytes, source, offset, uncounted: 0, lines_before, starts_mid_line, columns },
+            visit,
+        )
+    }
+
+    fn deliver(&self, chunk: Chunk, visit: &mut Visit) -> Result<()> {
+        let reader = &chunk.source.reader;
+        match reader.format {
+            Format::Stored(Layout::Typed(marker)) if !frames::are_intact(chunk.bytes, &marker) => {
+                Err(Error::damaged(chunk.source.location.name()))
+            }
+            Format::Stored(_) if self.wants == Wants::Records => visit(chunk, None),
+            Format::Stored(layout) => {
+                let mut lines = Vec::new();
+                if let Layout::Typed(_) = layout {
+                    layout.for_each(chunk.bytes, |_, record| {
+                        text::write_line(record, &*self.context.host, &mut lines)
+                    })?;
+                }
+                let chunk = if lines.is_empty() { chunk } else { chunk.with(&lines) };
+                if self.is_text { deliver_text(chunk, visit) } else { visit(chunk, None) }
+            }
+            Format::Lines if matches!(reader.encoding, Encoding::Utf8 | Encoding::Codec(_)) => {
+                deliver_text(chunk, visit)
+            }
+            // A record that may span lines is decoded by the mapper that parses it.
+            _ => visit(chunk, None),
+        }
+    }
+}
+
+/// Delivers the stretches that are UTF-8 as they are, and each line between them by itself.
+fn deliver_text(mut chunk: Chunk, visit: &mut Visit) -> Result<()> {
+    if simdutf8::basic::from_utf8(chunk.bytes).is_ok() {
+        return visit(chunk, None);
+    }
+    while let Err(error) = simdutf8::compat::from_utf8(chunk.bytes) {
+        let start =
+            memchr::memrchr2(b'\n', b'\r', &chunk.bytes[..error.valid_up_to()]).map_or(0, |end| end + 1);
+        visit(chunk.with(&chunk.bytes[..start]), None)?;
+        chunk = chunk.from(start);
+        let (end, next) = super::csv::line_end(chunk.bytes, 0);
+        if chunk.source.reader.replace {
+            visit(chunk.with(&super::decode::replace(&chunk.bytes[..next])), None)?;
+        } else {
+            visit(
+                chunk.with(&chunk.bytes[..end]),
+                Some(&|| super::decode::explain(chunk.source, &chunk.bytes[..end])),
+            )?;
+        }
+        chunk = chunk.from(next);
+    }
+    visit(chunk, None)
+}
+
+pub fn too_large(context: &Context, source: &Source) -> String {
+    let or_mend = if matches!(source.reader.format, Format::Csv(_)) { "close its quote, or " } else { "" };
+    let megabytes = context.budget.record_limit() >> 20;
+    format!(
+        "the record is over {megabytes} MB; one record may take a quarter of the memory budget, up to 1 GB, so {or_mend}raise memory="
+    )
+}

@@ -1,0 +1,212 @@
+//! Reads a source from its start, through decompression and decoding, and cuts it between records.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use super::boundary::Boundary;
+use super::csv::Columns;
+use super::source::{ReadFn, Refilled};
+use super::{Encoding, Format, Source, Wants, lines};
+use crate::runtime::Context;
+use crate::{Error, Result};
+
+pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// Whole records from a stream, and where they were in it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Cut {
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    pub offset: u64,
+    pub lines_before: u64,
+    pub starts_mid_line: bool,
+    /// How much of the source, as stored, was read to get it.
+    pub stored_bytes: u64,
+    pub columns: Arc<Columns>,
+}
+
+pub struct Stream {
+    source: Arc<Source>,
+    boundary: Boundary,
+    reader: Box<dyn Read + Send>,
+    stored_bytes: Arc<AtomicU64>,
+    /// Bytes read but not yet handed out.
+    ahead: Cut,
+    at_end: bool,
+    is_finished: bool,
+}
+
+/// The codec that a byte-order mark calls for, other than UTF-8.
+pub fn marked_codec(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("utf-32"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("utf-16"),
+        _ => None,
+    }
+}
+
+impl Stream {
+    /// `buffer` is only storage to reuse.
+    pub fn open(context: &Context, source: &Arc<Source>, wants: Wants, mut buffer: Vec<u8>) -> Result<Self> {
+        let (mut stored, stored_bytes) = (source.open(&context.host)?, Arc::new(AtomicU64::new(0)));
+        let counter = Arc::clone(&stored_bytes);
+        let mut reader: Box<dyn Read + Send> = Box::new(ReadFn(move |into: &mut [u8]| {
+            let count = stored.read(into).map_err(|error| Error::reading("", error))?;
+            counter.fetch_add(count as u64, Relaxed);
+            Ok(count)
+        }));
+        // An empty file is an empty input, whatever its name.
+        if let Some(archive) = source.archive().filter(|_| source.size != Some(0)) {
+            reader = archive.decode(reader).map_err(|error| failure(source, error))?;
+        }
+        buffer.clear();
+        let (boundary, ahead) =
+            (Boundary::of(&source.reader.format, wants), Cut { bytes: buffer, ..Cut::default() });
+        let mut stream = Self {
+            source: Arc::clone(source),
+            boundary,
+            reader,
+            stored_bytes,
+            ahead,
+            at_end: false,
+            is_finished: false,
+        };
+        stream.choose_encoding(context)?;
+        stream.read_columns(context)?;
+        Ok(stream)
+    }
+
+    fn choose_encoding(&mut self, context: &Context) -> Result<()> {
+        let source = Arc::clone(&self.source);
+        if source.reader.encoding == Encoding::Raw {
+            return Ok(());
+        }
+        // A small file is read whole at once, which saves calls to the system.
+        self.fill(source.size.map_or(0, |size| size.min(64 << 10) as usize + 1).max(4))?;
+        let codec = match (marked_codec(&self.ahead.bytes), &source.reader.encoding) {
+            _ if self.ahead.bytes.starts_with(UTF8_MARK) => None,
+            (_, Encoding::Unchecked) | (None, Encoding::Utf8 | Encoding::Raw) => None,
+            (Some(codec), _) => Some(codec),
+            (None, Encoding::Codec(codec)) => Some(codec.as_str()),
+        };
+        if let Some(codec) = codec {
+            let mut decoder = context.host.decoder(codec, source.reader.replace)?;
+            let rest = std::mem::replace(&mut self.reader, Box::new(io::empty()));
+            let (mut encoded, mut at_end) =
+                (io::Cursor::new(std::mem::take(&mut self.ahead.bytes)).chain(rest), false);
+            self.at_end = false;
+            self.reader = Box::new(Refilled::new(move |decoded: &mut Vec<u8>| {
+                decoded.clear();
+                while decoded.is_empty() && !at_end {
+                    encoded
+                        .by_ref()
+                        .take(256 << 10)
+                        .read_to_end(decoded)
+                        .map_err(|error| failure(&source, error))?;
+                    at_end = decoded.is_empty();
+                    *decoded = decoder(decoded, at_end)?;
+                }
+                Ok(())
+            }));
+        } else if self.ahead.bytes.starts_with(UTF8_MARK) {
+            self.pass_over(UTF8_MARK.len());
+        }
+        Ok(())
+    }
+
+    fn read_columns(&mut self, context: &Context) -> Result<()> {
+        let Format::Csv(dialect) = self.source.reader.format else { return Ok(()) };
+        loop {
+            let at_limit = self.ahead.bytes.len() > context.budget.record_limit();
+            match dialect.read_top(&self.ahead.bytes, self.at_end || at_limit) {
+                None => self.fill(2 * self.ahead.bytes.len() + 4096)?,
+                Some(Err((at, cause))) => {
+                    return Err(self
+                        .source
+                        .error(Some(lines::count_endings(&self.ahead.bytes[..at]) + 1), cause));
+                }
+                Some(Ok((columns, start))) => {
+                    self.ahead.columns = Arc::new(columns);
+                    self.pass_over(start);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn pass_over(&mut self, length: usize) {
+        self.ahead.lines_before += lines::count_endings(self.ahead.bytes.drain(..length).as_slice());
+        self.ahead.offset += length as u64;
+    }
+
+    /// Reads until `length` bytes are ahead, or the source ends.
+    fn fill(&mut self, length: usize) -> Result<()> {
+        let bytes = &mut self.ahead.bytes;
+        while bytes.len() < length && !self.at_end {
+            let filled = bytes.len();
+            bytes.resize(length.min(filled + (64 << 10)), 0);
+            let count =
+                self.reader.read(&mut bytes[filled..]).map_err(|error| failure(&self.source, error))?;
+            bytes.truncate(filled + count);
+            self.at_end = count == 0;
+        }
+        Ok(())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.is_finished
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.ahead.offset
+    }
+
+    /// The next records, about `length` bytes of them. `buffer` is only storage to reuse.
+    pub fn next(&mut self, context: &Context, mut length: usize, mut buffer: Vec<u8>) -> Result<Cut> {
+        let end = loop {
+            context.check()?;
+            self.fill(length)?;
+            let bytes = &self.ahead.bytes;
+            if self.at_end && bytes.len() <= length {
+                self.is_finished = true;
+                break bytes.len();
+            }
+            if let Some(end) = self.boundary.last(&bytes[..length.min(bytes.len())]) {
+                break end;
+            }
+            if length > context.budget.record_limit() {
+                return Err(self.source.error(
+                    Some(self.ahead.lines_before + 1),
+                    super::read::too_large(context, &self.source),
+                ));
+            }
+            length = (length * 2).min(context.budget.record_limit() + 2);
+        };
+        buffer.clear();
+        buffer.extend_from_slice(&self.ahead.bytes[end..]);
+        self.ahead.bytes.truncate(end);
+        let Cut { bytes, offset, lines_before, columns, .. } = &self.ahead;
+        let next = Cut {
+            bytes: buffer,
+            offset: offset + end as u64,
+            lines_before: lines_before + if self.is_finished { 0 } else { lines::count_endings(bytes) },
+            starts_mid_line: !matches!(bytes.last(), Some(b'\n' | b'\r')),
+            stored_bytes: 0,
+            columns: Arc::clone(columns),
+        };
+        Ok(Cut {
+            stored_bytes: self.stored_bytes.swap(0, Relaxed),
+            ..std::mem::replace(&mut self.ahead, next)
+        })
+    }
+}
+
+/// Any error that the engine did not raise itself is a decompressor's.
+fn failure(source: &Source, error: io::Error) -> Error {
+    error.downcast().unwrap_or_else(|error| {
+        source.error(None, format!("the archive is truncated or corrupt ({error}); fetch it again, or rename it if it is not compressed"))
+    })
+}

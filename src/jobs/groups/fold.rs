@@ -1,0 +1,191 @@
+//! How a new value joins its group in the table. A group holds one value in its slot and folds others into
+//! it while it can. When it cannot, the held value goes to the log, so the values stay in input order.
+
+use super::{exact, item};
+use crate::typed::Value;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fold {
+    /// Keeps every value; only repeats are folded.
+    Collect,
+    Sum,
+    Mean,
+    Min,
+    Max,
+    First,
+    Last,
+}
+
+/// A value on its way into the table.
+#[derive(Clone, Copy)]
+pub enum Staged {
+    Int(i64),
+    Float(f64),
+    /// Where the bytes of any other value start and end in its batch.
+    Bytes(u32, u32),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Held {
+    #[default]
+    New,
+    Nothing,
+    Int,
+    /// With a second float that keeps a sum exact.
+    Float,
+    Bytes,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Group {
+    value: [[u8; 8]; 2],
+    /// The group's number in the log, from 1, once it has anything there.
+    pub id: u32,
+    count: u16,
+    held: Held,
+    length: u8,
+}
+
+/// The values that left their slots, in input order: a group's id, then an item.
+#[derive(Default)]
+pub struct Log {
+    pub bytes: Vec<u8>,
+    pub groups: u32,
+}
+
+impl Log {
+    /// The buffer to append an item of `group` to.
+    #[inline(always)]
+    pub fn entry(&mut self, group: &mut Group) -> &mut Vec<u8> {
+        let id = self.id_of(group);
+        self.bytes.extend_from_slice(&id.to_le_bytes());
+        &mut self.bytes
+    }
+
+    #[inline(always)]
+    pub fn id_of(&mut self, group: &mut Group) -> u32 {
+        if group.id == 0 {
+            self.groups += 1;
+            group.id = self.groups;
+        }
+        group.id
+    }
+}
+
+impl Group {
+    pub fn is_new(&self) -> bool {
+        self.held == Held::New
+    }
+
+    fn int(&self) -> i64 {
+        i64::from_le_bytes(self.value[0])
+    }
+
+    fn floats(&self) -> (f64, f64) {
+        (f64::from_le_bytes(self.value[0]), f64::from_le_bytes(self.value[1]))
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, fold: Fold, value: Staged, batch: &[u8], log: &mut Log) {
+        if self.count < u16::MAX && self.fold_in(fold, value, batch) {
+            // Only these two need to know how many values there were.
+            self.count += u16::from(matches!(fold, Fold::Collect | Fold::Mean));
+        } else {
+            self.replace(fold, value, batch, log);
+        }
+    }
+
+    #[inline(always)]
+    fn fold_in(&mut self, fold: Fold, value: Staged, batch: &[u8]) -> bool {
+        let folded = match (fold, self.held, value) {
+            (Fold::Sum | Fold::Mean, Held::Int, Staged::Int(term)) => {
+                self.int().checked_add(term).map(i64::to_le_bytes)
+            }
+            (Fold::Sum | Fold::Mean, Held::Float, Staged::Float(term)) => self.add_float(term),
+            (Fold::Sum | Fold::Mean, Held::Float, Staged::Int(term)) if term.unsigned_abs() < 1 << 53 => {
+                self.add_float(term as f64)
+            }
+            (Fold::Collect, Held::Int, Staged::Int(other)) => return self.int() == other,
+            (Fold::Collect, Held::Float, Staged::Float(other)) => {
+                return self.value[0] == other.to_le_bytes();
+            }
+            (Fold::Collect, Held::Bytes, Staged::Bytes(start, end)) => {
+                return self.bytes() == &batch[start as usize..end as usize];
+            }
+            (Fold::Min, Held::Int, Staged::Int(other)) => Some(self.int().min(other).to_le_bytes()),
+            (Fold::Max, Held::Int, Staged::Int(other)) => Some(self.int().max(other).to_le_bytes()),
+            // What Python's `min` makes of a NaN depends on where it stands, so a NaN is never folded.
+            (Fold::Min | Fold::Max, Held::Float, Staged::Float(other)) => {
+                other.partial_cmp(&self.floats().0).map(|ordering| {
+                    let is_better = if fold == Fold::Min { ordering.is_lt() } else { ordering.is_gt() };
+                    if is_better { other.to_le_bytes() } else { self.value[0] }
+                })
+            }
+            (Fold::First, held, _) => return held != Held::New,
+            _ => None,
+        };
+        folded.map(|folded| self.value[0] = folded).is_some()
+    }
+
+    #[inline(always)]
+    fn add_float(&mut self, term: f64) -> Option<[u8; 8]> {
+        let (high, low) = exact::add(self.floats(), term)?;
+        self.value[1] = low.to_le_bytes();
+        Some(high.to_le_bytes())
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.value.as_flattened()[..self.length.into()]
+    }
+
+    #[inline]
+    fn replace(&mut self, fold: Fold, value: Staged, batch: &[u8], log: &mut Log) {
+        if fold != Fold::Last && self.holds_value() {
+            let id = log.id_of(self);
+            self.write_items(&id.to_le_bytes(), &mut log.bytes);
+        }
+        self.count = 1;
+        (self.held, self.value) = match value {
+            Staged::Int(number) => (Held::Int, [number.to_le_bytes(), [0; 8]]),
+            Staged::Float(number) => (Held::Float, [number.to_le_bytes(), [0; 8]]),
+            Staged::Bytes(start, end) if end - start <= 16 => {
+                let mut value = [[0; 8]; 2];
+                self.length = (end - start) as u8;
+                value.as_flattened_mut()[..self.length.into()]
+                    .copy_from_slice(&batch[start as usize..end as usize]);
+                (Held::Bytes, value)
+            }
+            Staged::Bytes(start, end) => {
+                item::write(log.entry(self), 1, &batch[start as usize..end as usize]);
+                (Held::Nothing, self.value)
+            }
+        };
+    }
+
+    pub fn holds_value(&self) -> bool {
+        !matches!(self.held, Held::New | Held::Nothing)
+    }
+
+    /// Appends the held value as items, each after `prefix`.
+    #[inline(always)]
+    pub fn write_items(&self, prefix: &[u8], out: &mut Vec<u8>) {
+        let mut write = |count: u64, value: Value| {
+            out.extend_from_slice(prefix);
+            item::write_number(out, count, value);
+        };
+        match self.held {
+            Held::New | Held::Nothing => {}
+            Held::Int => write(self.count.into(), Value::Int(self.int())),
+            Held::Float if self.floats().1 == 0.0 => write(self.count.into(), Value::Float(self.floats().0)),
+            Held::Float => {
+                // Two floats stand for at least two values, so each item can count some.
+                write(u64::from(self.count - 1).max(1), Value::Float(self.floats().0));
+                write(1, Value::Float(self.floats().1));
+            }
+            Held::Bytes => {
+                out.extend_from_slice(prefix);
+                item::write(out, self.count.into(), self.bytes());
+            }
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Groups typed pairs by key, for jobs whose functions belong to the host.
+//!
+//! A `Grouper` folds values in its table where the `Fold` allows, and logs the rest. In a run, a key's
+//! values are `item`s. `gather` reads them back, one group at a time, folding again or filling a `Store`.
+
+mod exact;
+mod fold;
+mod gather;
+mod grouper;
+pub mod item;
+pub mod join;
+mod store;
+
+pub use fold::{Fold, Staged};
+pub use gather::{Gathered, gather};
+pub use grouper::{Batch, Grouper, Hooks};
+pub use store::Store;

@@ -1,0 +1,92 @@
+//! Jobs: a kernel that maps chunks into runs, and one that reduces a key range. `pipeline` runs them.
+
+pub mod groups;
+pub mod pipeline;
+pub mod scan;
+mod sort_lines;
+mod sort_numbers;
+pub mod sorted;
+mod task;
+mod wordcount;
+mod words;
+
+pub use sort_lines::{Field, SortLines};
+pub use sort_numbers::SortNumbers;
+pub use task::MapTask;
+pub use wordcount::WordCount;
+pub use words::WordRules;
+
+use crate::Result;
+use crate::input::{Chunk, Source, Wants};
+use crate::output::Emitter;
+use crate::runtime::Context;
+use crate::shuffle::{KeyRange, Run};
+use crate::typed::Layout;
+
+/// What the pipeline must know of a job.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub wants: Wants,
+    pub layout: Layout,
+    pub buffer: Buffer,
+    /// Whether the result depends on the order of the input.
+    pub is_ordered: bool,
+    /// Whether one key's records must be reduced together.
+    pub whole_groups: bool,
+    /// Whether a record's place in the whole output, as its rank or its part, must be known to write it.
+    pub is_numbered: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Buffer {
+    Table,
+    Sort,
+}
+
+impl Buffer {
+    /// The size beyond which more memory does not make a thread's buffer faster.
+    pub fn wanted_bytes(self, expected_input: u64) -> usize {
+        match self {
+            // Larger tables take over a second to sort, and so to cancel.
+            Self::Table => 640 << 20,
+            // Small buffers are sorted in cache, but should not leave more than a few hundred runs to merge.
+            Self::Sort => (expected_input / 96).clamp(4 << 20, 256 << 20) as usize,
+        }
+    }
+}
+
+pub trait Job: Send + Sync {
+    fn shape(&self, partitions: u32) -> Shape;
+
+    /// One thread's state while it maps.
+    fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a>;
+
+    /// One thread's state while it reduces.
+    fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a>;
+}
+
+pub trait Mapper {
+    fn map(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()>;
+
+    /// For sources whose rows the mapper fetches itself.
+    fn map_rows(
+        &mut self,
+        _source: &std::sync::Arc<Source>,
+        _rows: std::ops::Range<u64>,
+        _task: &mut MapTask,
+    ) -> Result<()> {
+        unreachable!("this job reads text")
+    }
+
+    /// Gives the task a run of all that is buffered.
+    fn seal(&mut self, task: &mut MapTask) -> Result<()>;
+}
+
+pub trait Reducer {
+    fn reduce(&mut self, runs: &[Run], range: &KeyRange, out: &mut Emitter) -> Result<()>;
+
+    /// How many records `reduce` would emit. Asked only of numbered jobs.
+    fn count(&mut self, _runs: &[Run], _range: &KeyRange) -> Result<u64> {
+        unreachable!("this job is not numbered")
+    }
+}

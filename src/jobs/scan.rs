@@ -1,0 +1,145 @@
+//! Questions about a finished job's records, answered in parallel without the host.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::Result;
+use crate::input::{Feed, Format, Plan, Position, Reading, Split, Wants};
+use crate::runtime::Context;
+use crate::typed::column::Collected;
+use crate::typed::key::{self, Kind};
+use crate::typed::{Value, value};
+
+/// Calls `visit` with each record of a split of stored records.
+#[inline]
+pub fn for_each_record(
+    reading: &mut Reading,
+    split: Split,
+    mut visit: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    split.pieces.into_iter().try_for_each(|piece| {
+        reading.read(piece, &mut |chunk, _| match chunk.source.reader.format {
+            Format::Stored(layout) => layout.for_each(chunk.bytes, |_, record| visit(record)),
+            _ => unreachable!("a result is stored"),
+        })
+    })
+}
+
+/// Folds the records of each unbroken stretch that a thread reads, and returns the folds in order.
+fn fold<T: Default + Send>(
+    context: &Context,
+    plan: &Plan,
+    add: impl Fn(&mut T, &[u8]) + Sync,
+) -> Result<Vec<T>> {
+    let stretches = context.map((0..context.threads()).collect(), |worker| {
+        let (mut reading, mut expected) = (Reading::new(context, Wants::Records, false), None);
+        let mut stretches = Vec::<(Position, T)>::new();
+        while let Some(split) = plan.next(context, worker)? {
+            context.check()?;
+            if expected.replace(split.next) != Some(split.position) {
+                stretches.push((split.position, T::default()));
+            }
+            let (_, state) = stretches.last_mut().unwrap();
+            for_each_record(&mut reading, split, |record| {
+                add(state, record);
+                Ok(())
+            })?;
+        }
+        Ok(stretches)
+    })?;
+    let mut stretches: Vec<_> = stretches.into_iter().flatten().collect();
+    stretches.sort_by_key(|(position, _)| *position);
+    Ok(stretches.into_iter().map(|(_, state)| state).collect())
+}
+
+/// The keys and the values as arrays. Records that are not pairs make both `Mixed`.
+pub fn columns(context: &Context, plan: &Plan) -> Result<Vec<Collected>> {
+    let stretches = fold(context, plan, |(keys, values): &mut (Collected, Collected), record| {
+        match value::as_pair(record) {
+            Some((key, value)) => {
+                keys.push(Value::peek(key));
+                values.push(Value::peek(value));
+            }
+            None => (*keys, *values) = (Collected::Mixed, Collected::Mixed),
+        }
+    })?;
+    let (keys, values): (Vec<_>, Vec<_>) = stretches.into_iter().unzip();
+    context.map(vec![keys, values], |stretches| {
+        let mut all = Collected::Nothing;
+        stretches.into_iter().for_each(|stretch| all.append(stretch));
+        Ok(all)
+    })
+}
+
+/// Sorts from best to worst: by value downwards, then by key. The record comes last.
+type Candidate = (Reverse<Vec<u8>>, Vec<u8>, Vec<u8>);
+
+#[derive(Default)]
+struct Best {
+    heap: BinaryHeap<Candidate>,
+    /// A value below this, as a float, is below the worst in a full heap.
+    floor: Option<f64>,
+    candidate: Candidate,
+    gave_up: bool,
+}
+
+/// The `count` pairs with the largest values, or `None` unless all values are numbers and all keys are plain.
+pub fn top(context: &Context, plan: &Plan, count: usize) -> Result<Option<Vec<Vec<u8>>>> {
+    let stretches =
+        fold(context, plan, |best: &mut Best, record| best.gave_up |= best.offer(record, count).is_none())?;
+    if stretches.iter().any(|best| best.gave_up) {
+        return Ok(None);
+    }
+    let mut all: Vec<_> = stretches.into_iter().flat_map(|best| best.heap).collect();
+    all.sort_unstable();
+    Ok(Some(all.into_iter().take(count).map(|(_, _, record)| record).collect()))
+}
+
+impl Best {
+    #[inline(always)]
+    fn offer(&mut self, record: &[u8], count: usize) -> Option<()> {
+        let (mut key, value) = value::as_pair(record)?;
+        let number = as_float(value)?;
+        if self.floor.is_some_and(|floor| number < floor) {
+            return Some(());
+        }
+        let (Reverse(value_order), key_order, own) = &mut self.candidate;
+        [&mut *value_order, key_order].into_iter().for_each(Vec::clear);
+        // NaN has no order bytes, and so comes last.
+        if !number.is_nan() {
+            key::write_scalar(value_order, Value::peek(value), false);
+        }
+        write_key(&mut key, key_order, false)?;
+        record.clone_into(own);
+        if self.heap.len() < count {
+            self.heap.push(self.candidate.clone());
+        } else if let Some(mut worst) = self.heap.peek_mut().filter(|worst| self.candidate < **worst) {
+            std::mem::swap(&mut *worst, &mut self.candidate);
+        }
+        let worst = self.heap.peek().filter(|_| self.heap.len() == count);
+        self.floor = worst.and_then(|(_, _, record)| as_float(value::as_pair(record)?.1));
+        Some(())
+    }
+}
+
+#[inline(always)]
+fn as_float(value: &[u8]) -> Option<f64> {
+    match Value::peek(value) {
+        Value::Int(number) => Some(number as f64),
+        Value::Float(number) => Some(number),
+        _ => None,
+    }
+}
+
+fn write_key(bytes: &mut &[u8], out: &mut Vec<u8>, nested: bool) -> Option<()> {
+    match Value::read(bytes) {
+        Value::Tuple(items) => {
+            out.push(Kind::Tuple as u8);
+            (0..items).try_for_each(|_| write_key(bytes, out, true))?;
+            out.push(key::END);
+        }
+        Value::List(_) | Value::Dict(_) | Value::Number(_) | Value::Opaque(_) => return None,
+        scalar => drop(key::write_scalar(out, scalar, nested)),
+    }
+    Some(())
+}

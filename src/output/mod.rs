@@ -1,0 +1,15 @@
+//! From reduced records to part files.
+//!
+//! Each key range fills `Batch`es through an `Emitter`, which also formats and compresses them, in
+//! parallel. `ordered` hands the batches to `Parts` in the order of their ranges.
+
+mod durable;
+mod emitter;
+mod ordered;
+mod parts;
+mod target;
+
+pub use emitter::{Emitter, Numbering};
+pub use ordered::write_ranges;
+pub use parts::{Part, concatenate};
+pub use target::{Compression, Output, Style, Target};

@@ -1,0 +1,79 @@
+//! Reduces key ranges on all threads, and writes their batches in order on the calling one.
+//!
+//! Each range has a bounded channel of its own. The writer drains them one after another, so a range that
+//! runs far ahead waits, and memory stays within the budget.
+
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use super::emitter::{BATCH_BYTES, Batch};
+use super::parts::{Part, Parts};
+use super::{Emitter, Numbering, Target};
+use crate::runtime::Context;
+use crate::{Error, Result};
+
+/// `start` makes one thread's function, which fills an emitter with the records of a numbered range.
+pub fn write_ranges<F: FnMut(usize, &mut Emitter) -> Result<()>>(
+    context: &Context,
+    target: &Target,
+    numberings: &[Option<Numbering>],
+    start: impl Fn() -> F + Sync,
+) -> Result<Vec<Part>> {
+    let mut parts = Parts::new(context, target);
+    let fill = |reduce: &mut F, range: usize, buffer, mut send: &mut dyn FnMut(Batch) -> Result<Vec<u8>>| {
+        let mut emitter = Emitter::new(context, target, numberings[range], buffer, &mut send);
+        reduce(range, &mut emitter)?;
+        emitter.finish()
+    };
+    let Some(pool) = context.pool() else {
+        let mut reduce = start();
+        (0..numberings.len()).try_fold(Vec::new(), |buffer, range| {
+            fill(&mut reduce, range, buffer, &mut |batch| parts.write(batch))
+        })?;
+        return parts.finish();
+    };
+
+    let (announce, announced) = sync_channel::<Receiver<Batch>>(context.threads());
+    // The last range takes `announce` with it, which ends the writer's loop; so does a failure.
+    let ranges = Mutex::new((0..numberings.len(), Some(announce)));
+    let claim = |is_stopping: bool| {
+        let (ranges, announce) = &mut *ranges.lock().unwrap();
+        let (sender, receiver) = sync_channel((context.budget.merge / 8 / BATCH_BYTES).max(1));
+        let range = ranges.next().filter(|_| {
+            !is_stopping && announce.as_ref().is_some_and(|announce| announce.send(receiver).is_ok())
+        });
+        announce.take_if(|_| range.is_none());
+        range.map(|range| (range, sender))
+    };
+    let (spares, results) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+    let spare =
+        || spares.lock().unwrap().pop().unwrap_or_else(|| Vec::with_capacity(BATCH_BYTES + BATCH_BYTES / 4));
+    let produce = || {
+        let (mut reduce, mut buffer) = (start(), Vec::new());
+        while let Some((range, sender)) = claim(false) {
+            buffer = fill(&mut reduce, range, buffer, &mut |batch| {
+                sender.send(batch).map(|()| spare()).map_err(|_| Error::Cancelled)
+            })?;
+        }
+        Ok(())
+    };
+    pool.in_place_scope(|scope| {
+        scope.spawn_broadcast(|_, _| {
+            let result =
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| context.or_cancel(produce)));
+            claim(true);
+            results.lock().unwrap().push(result.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))));
+        });
+        let written = context.or_cancel(|| {
+            announced.into_iter().flatten().try_for_each(|batch| {
+                context.check()?;
+                let buffer = parts.write(batch)?;
+                spares.lock().unwrap().extend((buffer.capacity() <= 2 * BATCH_BYTES).then_some(buffer));
+                Ok(())
+            })
+        });
+        results.lock().unwrap().push(written);
+    });
+    Context::first_cause(results.into_inner().unwrap())?;
+    parts.finish()
+}

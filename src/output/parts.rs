@@ -1,0 +1,95 @@
+//! Writes batches, which arrive in order, to the files of their parts.
+
+use super::Target;
+use super::durable::Syncer;
+use super::emitter::Batch;
+use crate::runtime::{Context, Counters, Location, Sink};
+use crate::{Error, Result};
+
+/// A part that got records.
+pub struct Part {
+    pub number: u32,
+    pub records: u64,
+    pub stored_bytes: u64,
+    pub output_bytes: u64,
+}
+
+pub struct Parts<'a> {
+    context: &'a Context,
+    target: &'a Target,
+    syncer: Syncer,
+    store: Option<Box<dyn Sink>>,
+    output: Option<Box<dyn Sink>>,
+    parts: Vec<Part>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn new(context: &'a Context, target: &'a Target) -> Self {
+        Self { context, target, syncer: Syncer::default(), store: None, output: None, parts: Vec::new() }
+    }
+
+    /// Returns the batch's buffer, empty.
+    pub fn write(&mut self, batch: Batch) -> Result<Vec<u8>> {
+        let Batch { part, records, mut stored, rendered } = batch;
+        if self.parts.last().is_none_or(|last| last.number != part) {
+            self.open(part)?;
+        }
+        let part = self.parts.last_mut().unwrap();
+        part.records += records;
+        if let Some(store) = &mut self.store {
+            store.write(&stored)?;
+            part.stored_bytes += stored.len() as u64;
+        }
+        if let Some(output) = &mut self.output {
+            let bytes = rendered.as_ref().unwrap_or(&stored);
+            output.write(bytes)?;
+            part.output_bytes += bytes.len() as u64;
+        }
+        stored.clear();
+        Ok(stored)
+    }
+
+    fn open(&mut self, number: u32) -> Result<()> {
+        self.close()?;
+        if let Some(prefix) = &self.target.store {
+            self.store = Some(prefix.with_suffix(&format!("{number:05}")).create(&*self.context.host)?);
+        }
+        if let Some(output) = &self.target.output {
+            let location = output.prefix.with_suffix(&format!("{number:05}{}", output.suffix));
+            self.output = Some(self.syncer.create(self.context, &location, output.is_durable)?);
+        }
+        self.parts.push(Part { number, records: 0, stored_bytes: 0, output_bytes: 0 });
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.store.take().into_iter().chain(self.output.take()).try_for_each(Sink::finish)
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Part>> {
+        self.close()?;
+        self.syncer.finish()?;
+        let bytes_written = self.parts.iter().map(|part| part.output_bytes).sum();
+        self.context.add(Counters { bytes_written, ..Counters::default() });
+        Ok(self.parts)
+    }
+}
+
+/// Joins segments, each given with its size, into one durable file.
+pub fn concatenate(context: &Context, segments: &[(Location, u64)], into: &Location) -> Result<()> {
+    let mut syncer = Syncer::default();
+    let mut sink = syncer.create(context, into, true)?;
+    let (mut buffer, step) = (Vec::new(), (context.budget.merge / 4).clamp(64 << 10, 8 << 20));
+    for (segment, size) in segments {
+        for offset in (0..*size).step_by(step) {
+            context.check()?;
+            buffer.resize((size - offset).min(step as u64) as usize, 0);
+            if segment.read_at(&*context.host, offset, &mut buffer)? < buffer.len() {
+                return Err(Error::damaged(segment.name()));
+            }
+            sink.write(&buffer)?;
+        }
+    }
+    sink.finish()?;
+    syncer.finish()
+}

@@ -1,0 +1,254 @@
+//! Takes a mapper's items into a table or a sort buffer, capturing each as it is now.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+use super::arrays::Columns;
+use super::codec::{rare, scalar};
+use super::errors::shown;
+use super::functions::{Functions, Input, Kind};
+use super::keys::{write_key, write_sort_key};
+use super::reducing::MapHooks;
+use crate::jobs::MapTask;
+use crate::jobs::groups::{Batch, Fold, Grouper, Staged};
+use crate::shuffle::Sorter;
+use crate::typed::{Value, decimal};
+use crate::{Error, Result};
+
+pub enum Failure {
+    /// The user's function raised, so its record may be skipped.
+    Raised(PyErr),
+    /// It emitted what it may not, which no option excuses.
+    Refused(PyErr),
+    Engine(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Engine(error)
+    }
+}
+
+pub struct Outlet<'a> {
+    job: &'a Functions,
+    /// Jobs that group use this; the others use `sorter`.
+    grouper: Option<Grouper>,
+    /// The keys in the grouper's batch that are not spelled the usual way.
+    spelled: Vec<Py<PyAny>>,
+    fold: Fold,
+    counts: bool,
+    sorter: Sorter,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(job: &'a Functions) -> Self {
+        let (fold, counts) = if let Kind::Reduce(reduce) = &job.kind {
+            (reduce.fold, reduce.counts)
+        } else {
+            (Fold::Collect, false)
+        };
+        let grouper = matches!(job.kind, Kind::Reduce(_) | Kind::Join { .. }).then(|| Grouper::new(fold));
+        Self { job, grouper, spelled: Vec::new(), fold, counts, sorter: Sorter::default(), bytes: Vec::new() }
+    }
+
+    /// A mark for `truncate`.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.grouper.as_ref().map_or(self.sorter.len(), |grouper| grouper.batch.len())
+    }
+
+    pub fn truncate(&mut self, length: usize) {
+        match &mut self.grouper {
+            Some(grouper) => self.spelled.truncate(grouper.batch.truncate(length)),
+            None => self.sorter.truncate(length),
+        }
+    }
+
+    #[inline(always)]
+    pub fn emit(&mut self, input: &Input, item: &Bound<PyAny>, task: &mut MapTask) -> Result<(), Failure> {
+        let taken = match (item.cast::<PyTuple>().map(|tuple| tuple.as_slice()), &self.grouper) {
+            (Ok([key, value]), Some(_)) => self.group(input, key, value, task),
+            _ => self.take_other(input, item, task),
+        };
+        taken.map_err(Failure::Refused)?;
+        // While a record may yet be skipped, what it emitted must stay where it can be taken back.
+        if task.context.settings.max_bad_records == 0 { Ok(self.settle(item.py(), task)?) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn group(
+        &mut self,
+        input: &Input,
+        key: &Bound<PyAny>,
+        value: &Bound<PyAny>,
+        task: &MapTask,
+    ) -> PyResult<()> {
+        let batch = &mut self.grouper.as_mut().unwrap().batch;
+        let start = batch.bytes.len();
+        let is_usual = write_key(key, &mut batch.bytes)?;
+        let end = batch.bytes.len();
+        let staged = match (self.counts, input.side, scalar(value)) {
+            (true, ..) => Staged::Int(1),
+            (_, None, Some(Value::Int(number))) => Staged::Int(number),
+            (_, None, Some(Value::Float(number))) => Staged::Float(number),
+            _ => stage_other(self.job, self.fold, input, value, batch)?,
+        };
+        check_size(batch.bytes.len() - start, task)?;
+        if !is_usual {
+            self.spelled.push(key.clone().unbind());
+        }
+        batch.push(start..end, is_usual, staged);
+        Ok(())
+    }
+
+    fn take_other(&mut self, input: &Input, item: &Bound<PyAny>, task: &MapTask) -> PyResult<()> {
+        self.bytes.clear();
+        let record = match &self.job.kind {
+            Kind::Map => item.clone(),
+            Kind::SortBy { reverse } => {
+                let (key, record) = pair(item, "key function")?;
+                for (at, &is_reversed) in reverse.iter().enumerate() {
+                    let start = self.bytes.len();
+                    write_sort_key(
+                        &if reverse.len() > 1 { key.get_item(at)? } else { key.clone() },
+                        &mut self.bytes,
+                    )?;
+                    if is_reversed {
+                        decimal::invert(&mut self.bytes[start..]);
+                    }
+                }
+                record
+            }
+            _ => {
+                let (key, value) = pair(item, if input.mapper.is_some() { "mapper" } else { "" })?;
+                return self.group(input, &key, &value, task);
+            }
+        };
+        let key_length = self.bytes.len();
+        self.job.codec.get().write(&record, &mut self.bytes)?;
+        check_size(self.bytes.len(), task)?;
+        self.sorter.push(&self.bytes[..key_length], &self.bytes[key_length..]);
+        Ok(())
+    }
+
+    /// Takes `rmr.arrays` without the GIL, if that is what `items` is and the job groups pairs.
+    pub fn emit_arrays(
+        &mut self,
+        input: &Input,
+        items: &Bound<PyAny>,
+        task: &mut MapTask,
+    ) -> Result<Option<()>, Failure> {
+        let py = items.py();
+        if input.side.is_some() || items.is_instance_of::<pyo3::types::PyIterator>() {
+            return Ok(None);
+        }
+        let (Some(grouper), Ok(Some(slices))) =
+            (&mut self.grouper, items.getattr_opt(intern!(py, "_native_slices")))
+        else {
+            return Ok(None);
+        };
+        let slices = slices.call0().map_err(Failure::Refused)?;
+        if slices.is_none() {
+            return Ok(None);
+        }
+        let mut hooks = MapHooks::new(self.job, task.context, std::mem::take(&mut self.spelled));
+        grouper.flush(task, &mut hooks)?;
+        for slice in slices.try_iter().map_err(Failure::Refused)? {
+            let columns = slice.and_then(|slice| Columns::new(&slice)).map_err(Failure::Refused)?;
+            let ([keys, values], rows) = (columns.sides().map_err(Failure::Refused)?, columns.rows);
+            py.detach(|| {
+                grouper.add_columns(keys, (!self.counts).then_some(values), rows, task, &mut hooks)
+            })?;
+        }
+        Ok(Some(()))
+    }
+
+    /// Moves on what has been emitted, if there is enough of it.
+    #[inline(always)]
+    pub fn settle(&mut self, py: Python, task: &mut MapTask) -> Result<()> {
+        match &mut self.grouper {
+            Some(grouper) if grouper.batch.is_full() => self.flush(py, task),
+            None if self.sorter.is_full(task.context.budget.buffer) => self.seal(py, task),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn flush(&mut self, py: Python, task: &mut MapTask) -> Result<()> {
+        // A mapper that is no Python function never looks at signals itself.
+        py.check_signals()?;
+        let mut hooks = MapHooks::new(self.job, task.context, std::mem::take(&mut self.spelled));
+        self.grouper.as_mut().unwrap().flush(task, &mut hooks)
+    }
+
+    #[inline(never)]
+    pub fn seal(&mut self, py: Python, task: &mut MapTask) -> Result<()> {
+        let mut hooks = MapHooks::new(self.job, task.context, std::mem::take(&mut self.spelled));
+        match &mut self.grouper {
+            Some(grouper) if hooks.calls_python() => grouper.seal(task, &mut hooks),
+            Some(grouper) => py.detach(|| grouper.seal(task, &mut hooks)),
+            None => {
+                task.counters.map_output_records += self.sorter.len() as u64;
+                py.detach(|| self.sorter.drain(task.context, false).map(|run| task.add(run)))
+            }
+        }
+    }
+}
+
+#[inline]
+fn stage_other(
+    job: &Functions,
+    fold: Fold,
+    input: &Input,
+    value: &Bound<PyAny>,
+    batch: &mut Batch,
+) -> PyResult<Staged> {
+    if matches!(fold, Fold::Sum | Fold::Mean) {
+        let number = match scalar(value) {
+            Some(Value::Bool(flag)) => return Ok(Staged::Int(flag.into())),
+            _ => rare(value.py())?.call_method1(intern!(value.py(), "addend"), (value,))?,
+        };
+        if let Some(number) = scalar(&number) {
+            return Ok(batch.stage(number));
+        }
+        return stage_other(job, Fold::Collect, input, &number, batch);
+    }
+    let start = batch.bytes.len() as u32;
+    batch.bytes.extend(input.side);
+    job.codec.get().write(value, &mut batch.bytes)?;
+    Ok(Staged::Bytes(start, batch.bytes.len() as u32))
+}
+
+#[inline(always)]
+fn check_size(bytes: usize, task: &MapTask) -> PyResult<()> {
+    if bytes <= 1 << 20 || bytes <= task.context.budget.record_limit() {
+        return Ok(());
+    }
+    let advice = "one record may take a quarter of the memory budget, up to 1 GB, so raise memory=";
+    Err(pyo3::exceptions::PyValueError::new_err(format!(
+        "an emitted record takes {} MB; {advice}",
+        bytes >> 20
+    )))
+}
+
+/// `role` is the function that gave the item, or empty if the item is a record of the input.
+pub fn pair<'py>(item: &Bound<'py, PyAny>, role: &str) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    if (item.is_instance_of::<PyTuple>() || item.is_instance_of::<PyList>()) && item.len()? == 2 {
+        return Ok((item.get_item(0)?, item.get_item(1)?));
+    }
+    let item = shown(item);
+    Err(PyTypeError::new_err(match role {
+        "" => format!(
+            "the record {item} is not a (key, value) pair; pass mapper= (or on=, in a join) to make pairs, or read with rmr.pairs"
+        ),
+        "reducer" => format!(
+            "the reducer yielded {item}, which is not a (key, value) pair; yield pairs, or return one value such as a list"
+        ),
+        _ => format!(
+            "the {role} emitted {item}, which is not a (key, value) pair; return a tuple of two, or a list of such tuples"
+        ),
+    }))
+}

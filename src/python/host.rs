@@ -1,0 +1,68 @@
+//! The engine's `Host`, as calls to an `rmr._host.Host`.
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyBytes;
+
+use crate::Result;
+use crate::runtime::{Decoder, Host, Sink};
+
+pub struct PythonHost(pub Py<PyAny>);
+
+/// Fails, where `Python::attach` would hang, on a thread that outlives the interpreter.
+pub fn attach<T>(call: impl FnOnce(Python) -> Result<T>) -> Result<T> {
+    Python::try_attach(call).unwrap_or(Err(crate::Error::Cancelled))
+}
+
+fn bytes(object: PyResult<Bound<PyAny>>) -> Result<Vec<u8>> {
+    Ok(object?.extract::<PyBackedBytes>().map_err(PyErr::from)?.to_vec())
+}
+
+impl Host for PythonHost {
+    fn read_at(&self, url: &str, offset: u64, into: &mut [u8]) -> Result<usize> {
+        let read = attach(|py| bytes(self.0.bind(py).call_method1("read_at", (url, offset, into.len()))))?;
+        let length = read.len().min(into.len());
+        into[..length].copy_from_slice(&read[..length]);
+        Ok(length)
+    }
+
+    fn create(&self, url: &str) -> Result<Box<dyn Sink>> {
+        attach(|py| Ok(Box::new(RemoteFile(self.0.call_method1(py, "create", (url,))?)) as _))
+    }
+
+    fn decoder(&self, codec: &str, replace: bool) -> Result<Decoder> {
+        let decode = attach(|py| Ok(self.0.call_method1(py, "decoder", (codec, replace))?))?;
+        Ok(Box::new(move |encoded, is_last| {
+            attach(|py| bytes(decode.bind(py).call1((PyBytes::new(py, encoded), is_last))))
+        }))
+    }
+
+    fn next_frames(&self, input: u32) -> Result<Vec<u8>> {
+        attach(|py| bytes(self.0.bind(py).call_method1("next_frames", (input,))))
+    }
+
+    fn plain(&self, opaque: &[u8]) -> Result<Vec<u8>> {
+        attach(|py| {
+            bytes(self.0.bind(py).call_method1(pyo3::intern!(py, "plain"), (PyBytes::new(py, opaque),)))
+        })
+    }
+
+    fn poll(&self) -> Result<()> {
+        attach(|py| {
+            py.check_signals()?;
+            Ok(self.0.call_method0(py, pyo3::intern!(py, "poll")).map(drop)?)
+        })
+    }
+}
+
+struct RemoteFile(Py<PyAny>);
+
+impl Sink for RemoteFile {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        attach(|py| Ok(self.0.call_method1(py, "write", (PyBytes::new(py, bytes),)).map(drop)?))
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        attach(|py| Ok(self.0.call_method0(py, "finish").map(drop)?))
+    }
+}

@@ -1,0 +1,95 @@
+//! The binding, built as `rmr._core`. `python/rmr/_core.pyi` describes it from the other side.
+
+mod arrays;
+mod codec;
+mod context;
+mod emit;
+mod engine;
+mod errors;
+mod functions;
+mod host;
+mod keys;
+mod mapping;
+mod records;
+mod reducing;
+mod shares;
+mod sources;
+mod spec;
+mod values;
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::runtime::{Counters, Location, platform};
+
+/// A local path is always absolute, which tells it from a URL.
+fn location(name: PathBuf) -> Location {
+    match name.to_str() {
+        Some("-") => Location::Standard,
+        Some(url) if !name.is_absolute() => Location::Remote(url.to_owned()),
+        _ => Location::Local(name.into()),
+    }
+}
+
+/// Engine values that Python only carries from one process to another.
+fn pack<'py>(py: Python<'py>, value: &impl serde::Serialize) -> Bound<'py, PyBytes> {
+    PyBytes::new(py, &postcard::to_stdvec(value).expect("serialising into memory cannot fail"))
+}
+
+fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> crate::Result<T> {
+    postcard::from_bytes(bytes).map_err(|error| crate::Error::Internal(format!("unreadable task: {error}")))
+}
+
+fn field<'py, T: FromPyObjectOwned<'py>>(dict: &Bound<'py, PyAny>, name: &str) -> PyResult<T> {
+    dict.get_item(name)?.extract().map_err(Into::into)
+}
+
+#[pyfunction]
+fn exchange(one: PathBuf, other: PathBuf) -> bool {
+    platform::exchange(&one, &other)
+}
+
+#[pyfunction]
+fn remove_tree(py: Python, path: PathBuf) -> bool {
+    py.detach(|| std::fs::remove_dir_all(path).is_ok())
+}
+
+#[pyfunction]
+fn die_with(parent: u32) {
+    platform::die_with(parent);
+}
+
+#[pyfunction]
+fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+#[pyfunction]
+fn temp_dir() -> std::ffi::OsString {
+    std::env::temp_dir().into()
+}
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("COUNTERS", Counters::NAMES)?;
+    module.add("MAX_PARTITIONS", crate::shuffle::partition::MAX_PARTITIONS)?;
+    module.add("MAX_VALUE_DEPTH", crate::typed::value::MAX_DEPTH)?;
+    module.add("INSTANT_UNITS", crate::typed::value::UNITS.map(|(name, _)| name))?;
+    module.add_class::<codec::Codec>()?;
+    module.add_class::<context::TaskContext>()?;
+    module.add_class::<engine::Engine>()?;
+    module.add_class::<shares::Shares>()?;
+    module.add_class::<sources::Sources>()?;
+    module.add_class::<values::Values>()?;
+    module.add_function(wrap_pyfunction!(keys::sort_key, module)?)?;
+    module.add_function(wrap_pyfunction!(spec::empty_part, module)?)?;
+    module.add_function(wrap_pyfunction!(spec::typed_layout, module)?)?;
+    module.add_function(wrap_pyfunction!(exchange, module)?)?;
+    module.add_function(wrap_pyfunction!(remove_tree, module)?)?;
+    module.add_function(wrap_pyfunction!(usable_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(die_with, module)?)?;
+    module.add_function(wrap_pyfunction!(temp_dir, module)?)
+}

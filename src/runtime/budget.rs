@@ -1,0 +1,74 @@
+//! Divides a job's memory. While mapping it holds map buffers and resident runs; while reducing, the same
+//! runs and the room for merging. A run that finds no room goes to disk.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+const KB: usize = 1 << 10;
+const MB: usize = 1 << 20;
+
+/// Merging gains nothing from more room than this on one thread.
+const MERGE_BYTES: usize = 64 * MB;
+
+pub struct Budget {
+    total: usize,
+    /// What each thread's table or sort buffer may hold.
+    pub buffer: usize,
+    /// What each thread may hold while it merges, reduces and formats.
+    pub merge: usize,
+    room_for_runs: Arc<AtomicUsize>,
+    expected_bytes: u64,
+    run_bytes: AtomicU64,
+}
+
+/// Room for a resident run, given back on drop.
+pub struct Reservation {
+    bytes: usize,
+    pool: Arc<AtomicUsize>,
+}
+
+impl Budget {
+    pub fn new(total: usize, threads: usize, wanted_buffer: usize, expected_bytes: u64) -> Self {
+        let buffer = wanted_buffer.min(total / 4 * 3 / threads);
+        let merge = MERGE_BYTES.min(total / 4 * 3 / threads);
+        let room_for_runs = Arc::new(AtomicUsize::new(total - buffer.max(merge) * threads));
+        Self { total, buffer, merge, room_for_runs, expected_bytes, run_bytes: AtomicU64::new(0) }
+    }
+
+    /// A thread needs about 2 MB to do useful work, so a small budget runs fewer of them.
+    pub fn affordable_threads(total: usize, wanted: usize) -> usize {
+        wanted.clamp(1, (total / (2 * MB)).max(4))
+    }
+
+    /// A record is held by the reader, the map buffer and a run writer at once. Lengths are 32-bit.
+    pub fn record_limit(&self) -> usize {
+        (self.total / 4).clamp(MB, 1024 * MB)
+    }
+
+    pub fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        self.room_for_runs.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(bytes)).ok()?;
+        Some(Reservation { bytes, pool: Arc::clone(&self.room_for_runs) })
+    }
+
+    /// The block size for a new run. Small blocks make key ranges cheap to cut; they grow with the data so
+    /// that the indexes, which stay in memory, do not.
+    pub fn block_bytes(&self, run_bytes: usize) -> usize {
+        let data = self.run_bytes.fetch_add(run_bytes as u64, Relaxed).max(self.expected_bytes);
+        let blocks = (self.total / 512).max(64 * KB) as u64;
+        ((data / blocks) as usize).max(4 * KB).min(self.merge / 64).max(64)
+    }
+}
+
+impl Reservation {
+    pub fn shrink_to(&mut self, bytes: usize) {
+        let freed = self.bytes.saturating_sub(bytes);
+        self.bytes -= freed;
+        self.pool.fetch_add(freed, Relaxed);
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.shrink_to(0);
+    }
+}

@@ -1,0 +1,26 @@
+//! What the engine asks of the program that embeds it.
+
+use super::Sink;
+use crate::Result;
+
+/// Turns the next bytes of a file into UTF-8; the flag marks the file's end. What does not decode comes
+/// back as invalid UTF-8, so that it is reported or skipped like any other undecodable line.
+pub type Decoder = Box<dyn FnMut(&[u8], bool) -> Result<Vec<u8>> + Send>;
+
+pub trait Host: Send + Sync {
+    /// Reads a range of a remote file, and returns less than asked only at its end.
+    fn read_at(&self, url: &str, offset: u64, into: &mut [u8]) -> Result<usize>;
+
+    fn create(&self, url: &str) -> Result<Box<dyn Sink>>;
+
+    fn decoder(&self, codec: &str, replace: bool) -> Result<Decoder>;
+
+    /// The next frames of an input that lives in the host's memory; empty at its end.
+    fn next_frames(&self, input: u32) -> Result<Vec<u8>>;
+
+    /// The typed value that stands for an opaque one in text and JSON. It holds nothing opaque.
+    fn plain(&self, opaque: &[u8]) -> Result<Vec<u8>>;
+
+    /// Called often while the engine runs on the host's own thread, which may have signals to handle.
+    fn poll(&self) -> Result<()>;
+}

@@ -1,0 +1,67 @@
+//! File operations that the standard library has no single name for.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+/// Fills `into` from `offset`, and returns less only at the end of the file.
+pub fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<usize> {
+    #[cfg(unix)]
+    let read = std::os::unix::fs::FileExt::read_at;
+    #[cfg(windows)]
+    let read = std::os::windows::fs::FileExt::seek_read;
+    let mut filled = 0;
+    while filled < into.len() {
+        match read(file, &mut into[filled..], offset + filled as u64) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
+}
+
+/// Tells a file from one that later takes its name. Zero where the system has no such number.
+pub fn file_id(metadata: &Metadata) -> u64 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::ino(metadata);
+    #[cfg(not(unix))]
+    return metadata.len() & 0;
+}
+
+/// A second handle whose writes bypass the page cache, where that is possible. Its buffers, offsets and
+/// lengths must be multiples of 4096.
+pub fn open_direct(path: &Path) -> Option<File> {
+    #[cfg(target_os = "linux")]
+    if !*super::PORTABLE {
+        use std::os::unix::fs::OpenOptionsExt;
+        return File::options().write(true).custom_flags(libc::O_DIRECT).open(path).ok();
+    }
+    let _ = path;
+    None
+}
+
+/// Swaps two directories in one step, and says whether that was possible.
+#[allow(unsafe_code)]
+pub fn exchange(one: &Path, other: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    if !*super::PORTABLE {
+        let name = |path: &Path| std::ffi::CString::new(path.as_os_str().as_encoded_bytes());
+        let (Ok(one), Ok(other), here) = (name(one), name(other), libc::AT_FDCWD) else { return false };
+        // SAFETY: both names end in NUL and outlive the call.
+        return 0
+            == unsafe {
+                libc::syscall(
+                    libc::SYS_renameat2,
+                    here,
+                    one.as_ptr(),
+                    here,
+                    other.as_ptr(),
+                    libc::RENAME_EXCHANGE,
+                )
+            };
+    }
+    let _ = (one, other);
+    false
+}

@@ -1,0 +1,158 @@
+//! Finds line ends and word edges 64 bytes at a time, with instructions chosen at run time.
+#![allow(unsafe_code)]
+
+/// Bytes searched in one call: small enough that they and their marks stay in the first-level cache.
+pub const WINDOW: usize = 4096;
+/// Room for a mark on every byte, and for the writes that `flatten` makes past the last one.
+pub const MARKS: usize = WINDOW + 64;
+
+#[derive(Clone, Copy)]
+pub enum Class {
+    /// Each LF and CR.
+    LineBreaks,
+    /// Each byte that begins a word or follows its end, given whether the byte before the window is in a word.
+    WordEdges { in_word: bool },
+}
+
+/// Writes the positions of `class` in `window`, plus `base`, and returns how many there are.
+pub fn find(window: &[u8], base: u32, class: Class, marks: &mut [u32; MARKS]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if !*super::PORTABLE && avx2::is_available() {
+        // SAFETY: the processor has the features that this function is compiled for.
+        return unsafe { avx2::find(window, base, class, marks) };
+    }
+    portable(window, base, class, marks)
+}
+
+/// Asks for the cache line that holds `item`.
+#[inline(always)]
+pub fn prefetch<T>(item: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(item.cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) item, options(nostack, readonly, preserves_flags))
+    };
+    let _ = item;
+}
+
+/// Written so that the compiler turns the comparisons into the vector instructions of any processor.
+fn portable(window: &[u8], base: u32, class: Class, marks: &mut [u32; MARKS]) -> usize {
+    fn bits(block: &[u8; 64], wanted: impl Fn(u8) -> bool) -> u64 {
+        let flags = block.map(|byte| u8::from(wanted(byte)));
+        let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))
+    }
+    let breaks = |block: &_| bits(block, |byte| (byte == b'\n') | (byte == b'\r'));
+    let spaces = |block: &_| bits(block, |byte| byte.is_ascii_whitespace());
+    scan(window, base, class, marks, breaks, spaces)
+}
+
+#[inline(always)]
+fn scan(
+    window: &[u8],
+    base: u32,
+    class: Class,
+    marks: &mut [u32; MARKS],
+    breaks: impl Fn(&[u8; 64]) -> u64,
+    spaces: impl Fn(&[u8; 64]) -> u64,
+) -> usize {
+    let (blocks, rest) = window.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut carry = u64::from(matches!(class, Class::WordEdges { in_word: true }));
+    let mut count = 0;
+    for index in 0..window.len().div_ceil(64) {
+        let (block, valid) =
+            blocks.get(index).map_or_else(|| (&last, (1 << rest.len()) - 1), |block| (block, !0));
+        let bits = match class {
+            Class::LineBreaks => breaks(block),
+            Class::WordEdges { .. } => {
+                let words = !spaces(block);
+                words ^ (words << 1 | std::mem::replace(&mut carry, words >> 63))
+            }
+        };
+        count += flatten(bits & valid, base + index as u32 * 64, marks[count..].first_chunk_mut().unwrap());
+    }
+    count
+}
+
+/// Writes marks eight at a time, used or not: a loop over single bits mispredicts once a block.
+#[inline(always)]
+fn flatten(mut bits: u64, base: u32, marks: &mut [u32; 64]) -> usize {
+    let count = bits.count_ones() as usize;
+    for eight in marks.as_chunks_mut::<8>().0 {
+        for mark in eight {
+            *mark = base + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+        if bits == 0 {
+            break;
+        }
+    }
+    count
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{Class, MARKS, scan};
+
+    pub fn is_available() -> bool {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("popcnt")
+    }
+
+    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    pub fn find(window: &[u8], base: u32, class: Class, marks: &mut [u32; MARKS]) -> usize {
+        // A byte is wanted if the table holds it at the index of its low four bits.
+        let breaks = _mm_setr_epi8(-1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 10, 0, 0, 13, 0, 0);
+        let spaces = _mm_setr_epi8(32, 0, 0, 0, 0, 0, 0, 0, 0, 9, 10, 0, 12, 13, 0, 0);
+        let bits = |table, block: &[u8; 64]| {
+            let half = |at: usize| {
+                // SAFETY: 32 bytes from 0 or 32 lie inside the block.
+                let bytes = unsafe { _mm256_loadu_si256(block.as_ptr().add(at).cast()) };
+                let wanted = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), bytes);
+                u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(wanted, bytes)) as u32)
+            };
+            half(0) | half(32) << 32
+        };
+        scan(window, base, class, marks, |block| bits(breaks, block), |block| bits(spaces, block))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_searches_match_a_plain_loop() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in (0..200).chain([WINDOW - 1, WINDOW]) {
+            let byte =
+                |_| if random.bool() { random.u8(..) } else { b" \t\n\r\x0c\x0b\0"[random.usize(..7)] };
+            let window: Vec<u8> = (0..length).map(byte).collect();
+            for class in
+                [Class::LineBreaks, Class::WordEdges { in_word: false }, Class::WordEdges { in_word: true }]
+            {
+                let word_at = |at: usize| !window[at].is_ascii_whitespace();
+                let is_mark = |&at: &usize| match class {
+                    Class::LineBreaks => matches!(window[at], b'\n' | b'\r'),
+                    Class::WordEdges { in_word } => word_at(at) != at.checked_sub(1).map_or(in_word, word_at),
+                };
+                let expected: Vec<u32> = (0..length).filter(is_mark).map(|at| at as u32 + 7).collect();
+                for search in [find, portable] {
+                    let mut marks = [0; MARKS];
+                    let count = search(&window, 7, class, &mut marks);
+                    assert_eq!(marks[..count], expected);
+                }
+            }
+        }
+    }
+}

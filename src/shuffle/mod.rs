@@ -1,0 +1,29 @@
+//! From unordered records to sorted key ranges.
+//!
+//! A `Sorter` or a `Table` fills up and is drained through a `RunWriter` into a `Run`, in memory or on
+//! disk. The runs' indexes are cut into `KeyRange`s, and a `Merge` reads one range of all runs in order.
+//! Equal keys come out in the order of their runs, which is the order of the input.
+
+mod blocks;
+pub mod compact;
+mod cursor;
+mod index;
+mod merge;
+mod order;
+pub mod packed;
+pub mod partition;
+pub mod radix;
+mod range;
+mod record;
+mod run;
+pub mod shared;
+mod sorter;
+mod table;
+mod writer;
+
+pub use merge::{Merge, count_records, starts_mid_group};
+pub use range::{KeyRange, divide};
+pub use run::Run;
+pub use sorter::Sorter;
+pub use table::{Probe, Table};
+pub use writer::RunWriter;

@@ -1,0 +1,41 @@
+//! A record in a run: the lengths of its key and value, then both.
+
+use crate::typed::varint;
+
+#[inline(always)]
+pub fn write(out: &mut Vec<u8>, key: &[u8], value: &[u8]) {
+    varint::write(out, key.len() as u64);
+    varint::write(out, value.len() as u64);
+    out.extend_from_slice(key);
+    if !value.is_empty() {
+        out.extend_from_slice(value);
+    }
+}
+
+/// Offsets into the bytes that hold a record.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub key: usize,
+    pub value: usize,
+    pub end: usize,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn at(bytes: &[u8], start: usize) -> Self {
+        let mut rest = &bytes[start..];
+        let (key_length, value_length) = (varint::read(&mut rest) as usize, varint::read(&mut rest) as usize);
+        let key = bytes.len() - rest.len();
+        Self { key, value: key + key_length, end: key + key_length + value_length }
+    }
+
+    #[inline(always)]
+    pub fn key(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.key..self.value]
+    }
+
+    #[inline(always)]
+    pub fn value(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.value..self.end]
+    }
+}

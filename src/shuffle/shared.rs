@@ -1,0 +1,130 @@
+//! Runs that pass between processes.
+//!
+//! The file holds the blocks, then the index in at most `PAGES` pages. Only an outline of those pages goes
+//! to the driver, so its memory does not grow with the run. It cuts the outlines into shares, and the task
+//! that gets a share reads just the pages and blocks in it.
+
+use serde::{Deserialize, Serialize};
+
+use super::compact::{compact, merge_into, stored_size};
+use super::index::Index;
+use super::packed::Packing;
+use super::run::Storage;
+use super::{KeyRange, Run, RunWriter, divide};
+use crate::runtime::{Context, Location};
+use crate::{Error, Result};
+
+const PAGES: usize = 256;
+
+#[derive(Serialize, Deserialize)]
+pub struct Outline {
+    location: Location,
+    packing: Option<Packing>,
+    blocks_per_page: usize,
+    /// Each page as if it were one block, with the checksum of the page itself.
+    pages: Index,
+    /// Where the first page's blocks start in the file.
+    offset: u64,
+    /// Where each page starts in the file, and where the last ends.
+    page_offsets: Vec<u64>,
+}
+
+/// What one reduce task reads. The range's cuts count blocks from the first page of each outline.
+#[derive(Serialize, Deserialize)]
+pub struct Share {
+    outlines: Vec<Outline>,
+    range: KeyRange,
+}
+
+/// Merges neighbouring runs into one file that other processes can read.
+pub fn export(context: &Context, runs: Vec<Run>, range: KeyRange, location: Location) -> Result<Outline> {
+    let (runs, range) = compact(context, runs, range)?;
+    let mut writer = RunWriter::shared(context, location.clone(), stored_size(&runs, &range))?;
+    merge_into(context, &runs, &range, &mut writer)?;
+    let (mut pages, mut page_offsets, mut blocks_per_page) = (Index::default(), Vec::new(), 1);
+    let run = writer.finish_with(|index| {
+        let mut trailer = Vec::new();
+        blocks_per_page = index.len().div_ceil(PAGES).max(1);
+        page_offsets.push(index.offset(index.len()));
+        for first in index.all().step_by(blocks_per_page) {
+            let page = index.slice(first..index.len().min(first + blocks_per_page));
+            let bytes = postcard::to_stdvec(&page).unwrap();
+            pages.push(
+                page.separator(0),
+                page.size(page.all()),
+                page.records(page.all()),
+                crc32fast::hash(&bytes),
+            );
+            trailer.extend(bytes);
+            page_offsets.push(page_offsets[0] + trailer.len() as u64);
+        }
+        trailer
+    })?;
+    Ok(Outline { location, packing: run.packing, blocks_per_page, pages, offset: 0, page_offsets })
+}
+
+/// Cuts runs into about `shares` ranges of equal weight.
+pub fn cut(outlines: &[Outline], shares: u64, whole_groups: bool) -> Vec<KeyRange> {
+    let indexes: Vec<_> = outlines.iter().map(|outline| &outline.pages).collect();
+    let all = KeyRange::default();
+    divide(&indexes, &all, all.weight(&indexes).div_ceil(shares).max(1), whole_groups)
+}
+
+/// `range` counts pages, as `cut` gives it.
+pub fn share(outlines: &[Outline], range: &KeyRange) -> Share {
+    let mut share = Share { outlines: Vec::new(), range: range.clone() };
+    for (number, outline) in outlines.iter().enumerate() {
+        let mut pages = range.extent(number, &outline.pages).blocks;
+        // The page before a cut shows whether the range starts in the middle of a group.
+        if range.from.as_ref().and_then(|cut| cut.among).is_some_and(|(run, _)| run == number) {
+            pages.start = pages.start.saturating_sub(1);
+        }
+        for cut in share.range.from.iter_mut().chain(&mut share.range.to) {
+            if let Some((_, block)) = cut.among.as_mut().filter(|(run, _)| *run == number) {
+                *block = block.saturating_sub(pages.start) * outline.blocks_per_page;
+            }
+        }
+        share.outlines.push(Outline {
+            location: outline.location.clone(),
+            offset: outline.offset + outline.pages.offset(pages.start),
+            page_offsets: outline.page_offsets[pages.start..=pages.end].to_vec(),
+            pages: outline.pages.slice(pages),
+            ..*outline
+        });
+    }
+    share
+}
+
+impl Share {
+    pub fn open(self, context: &Context) -> Result<(Vec<Run>, KeyRange)> {
+        Ok((context.map(self.outlines, |outline| outline.open(context))?, self.range))
+    }
+}
+
+impl Outline {
+    pub fn bytes(&self) -> u64 {
+        self.pages.size(self.pages.all())
+    }
+
+    fn open(self, context: &Context) -> Result<Run> {
+        let within = |page: usize| (self.page_offsets[page] - self.page_offsets[0]) as usize;
+        let mut bytes = vec![0; within(self.pages.len())];
+        if !bytes.is_empty() {
+            self.location.read_at(&*context.host, self.page_offsets[0], &mut bytes)?;
+        }
+        let mut index = Index::default();
+        for page in self.pages.all() {
+            let bytes = Some(&bytes[within(page)..within(page + 1)])
+                .filter(|bytes| crc32fast::hash(bytes) == self.pages.checksum(page));
+            let page: Index = bytes
+                .and_then(|bytes| postcard::from_bytes(bytes).ok())
+                .ok_or_else(|| Error::damaged(self.location.name()))?;
+            index.extend(&page, page.all());
+        }
+        Ok(Run {
+            index,
+            storage: Storage::Shared { location: self.location, offset: self.offset },
+            packing: self.packing,
+        })
+    }
+}

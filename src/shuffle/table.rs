@@ -1,0 +1,331 @@
+//! A hash table from byte strings to small values, built for batches: a key is hashed and its slot is
+//! prefetched well before it is looked up. A key of up to 15 bytes lives in its slot.
+
+use super::order::{self, Entry, Keys};
+use super::partition;
+use crate::Result;
+use crate::runtime::Context;
+use crate::runtime::platform::prefetch;
+use crate::typed::varint;
+
+const INLINE: usize = 15;
+/// The top byte of a slot's key is 0 if it is empty, this for a long key, or else the length plus one.
+const LONG: u64 = 0xff << 56;
+const FIRST_CAPACITY: usize = 256;
+/// How many keys ahead a batch prefetches: enough to cover a trip to main memory.
+const LOOKAHEAD: usize = 24;
+/// Sorting a key takes an entry and a spare one.
+const SORT_BYTES: usize = 2 * size_of::<Entry>();
+
+/// For each length, the mask that keeps a key's bytes and the mark of that length.
+static SHAPES: [[u64; 4]; INLINE + 1] = {
+    let mut shapes = [[0; 4]; INLINE + 1];
+    let mut length = 0;
+    while length <= INLINE {
+        let mask = (1_u128 << (8 * length)) - 1;
+        shapes[length] = [mask as u64, (mask >> 64) as u64, (length as u64 + 1) << 56, 0];
+        length += 1;
+    }
+    shapes
+};
+
+/// A hashed key. A short one is held as its slot would hold it; a long one as its start and length.
+#[derive(Clone, Copy, Default)]
+pub struct Probe {
+    low: u64,
+    high: u64,
+    hash: u64,
+}
+
+impl Probe {
+    #[inline(always)]
+    fn long_key(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.low as usize..][..(self.high & !LONG) as usize]
+    }
+}
+
+/// A long key's slot holds its hash, and its offset in `long_keys`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Slot<V> {
+    key: [[u8; 8]; 2],
+    value: V,
+}
+
+impl<V> Slot<V> {
+    #[inline(always)]
+    fn words(&self) -> (u64, u64) {
+        (u64::from_le_bytes(self.key[0]), u64::from_le_bytes(self.key[1]))
+    }
+}
+
+pub struct Table<V> {
+    slots: Vec<Slot<V>>,
+    long_keys: Vec<u8>,
+    len: usize,
+    hasher: ahash::RandomState,
+}
+
+impl<V: Copy + Default> Table<V> {
+    pub fn new() -> Self {
+        Self {
+            slots: vec![Slot::default(); FIRST_CAPACITY],
+            long_keys: Vec::new(),
+            len: 0,
+            hasher: ahash::RandomState::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The bytes of all keys, at most.
+    pub fn key_bytes(&self) -> usize {
+        self.len * (INLINE + 2) + self.long_keys.len()
+    }
+
+    /// Hashes `bytes[start..end]`. Bytes after `end` make it quicker.
+    #[inline(always)]
+    pub fn probe(&self, bytes: &[u8], start: usize, end: usize) -> Probe {
+        let length = end - start;
+        if length > INLINE {
+            return Probe {
+                low: start as u64,
+                high: LONG | length as u64,
+                hash: self.hash_long(&bytes[start..end]),
+            };
+        }
+        let padded = bytes[start..].first_chunk::<16>().copied().unwrap_or_else(|| pad(&bytes[start..end]));
+        let (words, [low_mask, high_mask, mark, _]) = (u128::from_le_bytes(padded), SHAPES[length]);
+        let (low, high) = (words as u64 & low_mask, (words >> 64) as u64 & high_mask | mark);
+        Probe { low, high, hash: self.hash_short(low, high) }
+    }
+
+    #[inline(always)]
+    fn hash_short(&self, low: u64, high: u64) -> u64 {
+        self.hasher.hash_one(u128::from(high) << 64 | u128::from(low))
+    }
+
+    #[inline(never)]
+    fn hash_long(&self, key: &[u8]) -> u64 {
+        self.hasher.hash_one(key)
+    }
+
+    /// Makes room for `more` keys within `limit` bytes. False means that the table must be drained first.
+    #[inline]
+    pub fn make_room(&mut self, more: usize, limit: usize) -> bool {
+        let (wanted, capacity) = (self.len + more, self.slots.len());
+        let beside = self.long_keys.len() + wanted * SORT_BYTES;
+        if wanted * 2 > capacity {
+            self.grow(wanted, limit);
+        }
+        let fits = self.slots.len() * size_of::<Slot<V>>() + beside <= limit;
+        self.len == 0 || (fits && wanted * 4 <= self.slots.len() * 3)
+    }
+
+    #[cold]
+    fn grow(&mut self, wanted: usize, limit: usize) {
+        let (slot, capacity) = (size_of::<Slot<V>>(), self.slots.len());
+        // The largest table that still fits when it is three quarters full of keys like these.
+        let per_key = SORT_BYTES + self.long_keys.len() / self.len.max(1);
+        let largest = limit / (slot + per_key * 3 / 4);
+        let step = if capacity < 1 << 18 { 4 } else { 2 };
+        let mut grown = (capacity * step).max(wanted * 2);
+        if grown * 2 > largest {
+            grown = largest;
+        }
+        if self.len == 0 {
+            grown = grown.max(wanted * 2);
+        } else if grown * 4 < capacity * 5 || (capacity + grown) * slot + self.long_keys.len() > limit {
+            return;
+        }
+        for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); grown]) {
+            let (low, high) = slot.words();
+            if high != 0 {
+                let mut at = self.home(if high >= LONG { low } else { self.hash_short(low, high) });
+                while self.slots[at].words().1 != 0 {
+                    at = self.after(at);
+                }
+                self.slots[at] = slot;
+            }
+        }
+    }
+
+    /// Slots are in the order of their hashes, so growing reads and writes memory in sequence.
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize
+    }
+
+    #[inline(always)]
+    fn after(&self, at: usize) -> usize {
+        if at + 1 == self.slots.len() { 0 } else { at + 1 }
+    }
+
+    /// Calls `update` with each probe's index and value; a new key has the default value. The probes were
+    /// made from `bytes`, and `make_room` has allowed them.
+    #[inline(always)]
+    pub fn update_all(&mut self, probes: &[Probe], bytes: &[u8], mut update: impl FnMut(usize, &mut V)) {
+        probes.iter().take(LOOKAHEAD).for_each(|probe| self.prefetch_slot(probe));
+        for (index, probe) in probes.iter().enumerate() {
+            if let Some(ahead) = probes.get(index + LOOKAHEAD) {
+                self.prefetch_slot(ahead);
+            }
+            let at = if probe.high < LONG { self.find_short(probe) } else { self.find_long(probe, bytes) };
+            update(index, &mut self.slots[at].value);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_slot(&self, probe: &Probe) {
+        let slot = self.slots.as_ptr().wrapping_add(self.home(probe.hash));
+        prefetch(slot);
+        prefetch(slot.wrapping_add(1).wrapping_byte_add(15));
+    }
+
+    #[inline(always)]
+    fn find_short(&mut self, probe: &Probe) -> usize {
+        let mut at = self.home(probe.hash);
+        loop {
+            let (low, high) = self.slots[at].words();
+            if (low ^ probe.low) | (high ^ probe.high) == 0 {
+                return at;
+            }
+            if high == 0 {
+                return self.occupy(at, probe.low, probe.high);
+            }
+            at = self.after(at);
+        }
+    }
+
+    #[inline(never)]
+    fn find_long(&mut self, probe: &Probe, bytes: &[u8]) -> usize {
+        let (mut at, key) = (self.home(probe.hash), probe.long_key(bytes));
+        loop {
+            let (low, high) = self.slots[at].words();
+            if low == probe.hash && high >= LONG && self.key(at) == key {
+                return at;
+            }
+            if high == 0 {
+                let offset = self.long_keys.len() as u64;
+                varint::write_bytes(&mut self.long_keys, key);
+                return self.occupy(at, probe.hash, LONG | offset);
+            }
+            at = self.after(at);
+        }
+    }
+
+    #[inline(always)]
+    fn occupy(&mut self, at: usize, low: u64, high: u64) -> usize {
+        self.slots[at].key = [low.to_le_bytes(), high.to_le_bytes()];
+        self.len += 1;
+        at
+    }
+
+    /// Empties the table through `visit`, in order of part and key. Each key comes with its part's prefix.
+    /// `look_ahead` sees each value twice before that, far and then near, to prefetch what it points to.
+    pub fn drain(
+        &mut self,
+        context: &Context,
+        look_ahead: impl Fn(&V, bool),
+        mut part_of: impl FnMut(&[u8], &V) -> Result<u16>,
+        mut visit: impl FnMut(&[u8], &V) -> Result<()>,
+    ) -> Result<()> {
+        let mut kept = 0;
+        for at in 0..self.slots.len() {
+            let slot = self.slots[at];
+            self.slots[kept] = slot;
+            kept += usize::from(slot.words().1 != 0);
+        }
+        let mut entries = Vec::with_capacity(kept);
+        let mut scratch = Vec::new();
+        let is_split = context.settings.partitions > 1;
+        for id in 0..kept {
+            self.prefetch_long((id + 16).min(kept - 1));
+            let prefix =
+                if is_split { part_of(self.key(id), &self.slots[id].value)?.into() } else { self.prefix(id) };
+            entries.push(Entry { prefix, id });
+        }
+        if is_split {
+            super::radix::sort(&mut entries, &mut scratch);
+        }
+        let mut prefixed = Vec::new();
+        for entries in entries.chunk_by_mut(|one, other| !is_split || one.prefix == other.prefix) {
+            context.check()?;
+            let part = entries[0].prefix as u16;
+            if is_split {
+                entries.iter_mut().for_each(|entry| entry.prefix = self.prefix(entry.id));
+            }
+            order::sort(entries, &mut scratch, self, |_| {});
+            for (at, entry) in entries.iter().enumerate() {
+                entries.get(at + 24).inspect(|ahead| self.prefetch(ahead.id));
+                entries.get(at + 12).inspect(|ahead| self.prefetch_long(ahead.id));
+                entries.get(at + 12).inspect(|ahead| look_ahead(&self.slots[ahead.id].value, false));
+                entries.get(at + 4).inspect(|ahead| look_ahead(&self.slots[ahead.id].value, true));
+                let mut key = self.key(entry.id);
+                if is_split {
+                    prefixed.clear();
+                    partition::write_prefix(context, part, &mut prefixed);
+                    prefixed.extend_from_slice(key);
+                    key = &prefixed;
+                }
+                visit(key, &self.slots[entry.id].value)?;
+            }
+        }
+        self.len = 0;
+        Ok(())
+    }
+
+    /// Readies a drained table for more keys. It keeps its slots if it is likely to fill them again.
+    pub fn reset(&mut self, keep_slots: bool) {
+        if keep_slots {
+            self.slots.fill(Slot::default());
+            self.long_keys = Vec::new();
+        } else {
+            *self = Self::new();
+        }
+    }
+
+    #[inline(always)]
+    fn prefix(&self, at: usize) -> u64 {
+        let (bytes, length) = self.padded(at);
+        order::prefix_in(bytes, 0, length)
+    }
+
+    #[inline(always)]
+    fn prefetch_long(&self, at: usize) {
+        let high = self.slots[at].words().1;
+        prefetch(self.long_keys.as_ptr().wrapping_add(if high >= LONG {
+            (high & !LONG) as usize
+        } else {
+            0
+        }));
+    }
+}
+
+impl<V> Keys for Table<V> {
+    #[inline(always)]
+    fn padded(&self, at: usize) -> (&[u8], usize) {
+        let high = self.slots[at].words().1;
+        if high < LONG {
+            return (self.slots[at].key.as_flattened(), (high >> 56) as usize - 1);
+        }
+        let mut bytes = &self.long_keys[(high & !LONG) as usize..];
+        let length = varint::read(&mut bytes) as usize;
+        (bytes, length)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, at: usize) {
+        prefetch(self.slots.as_ptr().wrapping_add(at));
+        prefetch(self.slots.as_ptr().wrapping_add(at + 1).wrapping_byte_sub(1));
+    }
+}
+
+#[cold]
+fn pad(key: &[u8]) -> [u8; 16] {
+    let mut padded = [0; 16];
+    padded[..key.len()].copy_from_slice(key);
+    padded
+}

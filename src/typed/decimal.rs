@@ -1,0 +1,163 @@
+//! Numbers written as text: reading them, and bytes that sort as their exact values do.
+//!
+//! A key is the position of the decimal point, then the significant digits, two a byte, then zero. A
+//! negative number's bytes are inverted. No key is a prefix of another.
+
+const ZERO: u8 = 0x80;
+/// The first byte is this plus the point's position, while that stays within `NEAR`.
+const POINT: i64 = 0xc0;
+const NEAR: i64 = 62;
+
+/// Appends the key of `text`, such as `-12.50` or `1e9`, or returns `None` if it is no finite number.
+pub fn write_key(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let (negative, text) = split_sign(text);
+    let (whole, text) = split_digits(text);
+    let (fraction, text) = text.strip_prefix(b".").map_or((&[][..], text), split_digits);
+    let exponent: i32 = match text {
+        [] => 0,
+        [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
+        _ => return None,
+    };
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+    let digits = whole.iter().chain(fraction).map(|digit| digit - b'0');
+    let Some(leading) = digits.clone().position(|digit| digit != 0) else {
+        out.push(ZERO);
+        return Some(());
+    };
+    let start = out.len();
+    let point = whole.len() as i64 - leading as i64 + i64::from(exponent);
+    if point.abs() <= NEAR {
+        out.push((POINT + point) as u8);
+    } else {
+        out.push(if point < 0 { ZERO + 1 } else { 0xff });
+        out.extend_from_slice(&point.to_be_bytes());
+    }
+    let mut digits = digits.skip(leading);
+    while let Some(tens) = digits.next() {
+        out.push(1 + tens * 10 + digits.next().unwrap_or(0));
+    }
+    while out.pop_if(|pair| *pair == 1).is_some() {}
+    out.push(0);
+    if negative {
+        invert(&mut out[start..]);
+    }
+    Some(())
+}
+
+pub fn write_integer_key(number: i64, out: &mut Vec<u8>) {
+    write_key(itoa::Buffer::new().format(number).as_bytes(), out);
+}
+
+/// The number that `key` stands for, if it is a 64-bit integer.
+pub fn integer_of_key(key: &[u8]) -> Option<i64> {
+    let [first, pairs @ .., _] = key else { return (key == [ZERO]).then_some(0) };
+    let flip = if *first < ZERO { 0xff } else { 0 };
+    let point = u32::try_from(i64::from(first ^ flip) - POINT).ok().filter(|point| *point <= 19)?;
+    let spare = 20_u32.checked_sub(2 * pairs.len() as u32)?;
+    let digits =
+        pairs.iter().fold(0, |digits, pair| digits * 100 + i128::from(pair ^ flip) - 1) * 10_i128.pow(spare);
+    let scale = 10_i128.pow(20 - point);
+    let signed = if flip == 0 { digits } else { -digits };
+    (digits % scale == 0).then(|| i64::try_from(signed / scale).ok())?
+}
+
+/// The length of the key at the front of `bytes`.
+pub fn key_length(bytes: &[u8]) -> usize {
+    let flip = if bytes[0] < ZERO { 0xff } else { 0 };
+    let head = match bytes[0] ^ flip {
+        ZERO => return 1,
+        0x81 | 0xff => 9,
+        _ => 1,
+    };
+    head + bytes[head..].iter().position(|&byte| byte == flip).unwrap() + 1
+}
+
+/// Reverses the order of keys, none of which is a prefix of another.
+pub fn invert(key: &mut [u8]) {
+    key.iter_mut().for_each(|byte| *byte = !*byte);
+}
+
+/// The sign and digits of an integer of any size, without `+` or leading zeros.
+pub fn plain_integer(text: &[u8]) -> Option<(bool, &[u8])> {
+    let (negative, digits) = split_sign(text);
+    let leading = digits.iter().take_while(|&&digit| digit == b'0').count().min(digits.len().checked_sub(1)?);
+    digits.iter().all(u8::is_ascii_digit).then(|| (negative && digits[leading] != b'0', &digits[leading..]))
+}
+
+/// Reads `bytes[start..end]` as an optional minus and up to 19 digits, eight at a time. It looks at the 24
+/// bytes before `end`, so it gives up near the front of `bytes`.
+#[inline(always)]
+pub fn quick_integer(bytes: &[u8], start: usize, end: usize) -> Option<i64> {
+    let words = bytes[..end].last_chunk::<24>()?.as_chunks::<8>().0;
+    let negative = *bytes.get(start)? == b'-';
+    let digits = (end - start).wrapping_sub(usize::from(negative));
+    if !(1..=19).contains(&digits) {
+        return None;
+    }
+    let keep = DIGITS_ONLY[digits..][..24].as_chunks::<8>().0;
+    let word =
+        |at: usize| (u64::from_le_bytes(words[at]) ^ 0x3030_3030_3030_3030) & u64::from_le_bytes(keep[at]);
+    let stray = |word: u64| (word | word.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080;
+    let mut strays = stray(word(1)) | stray(word(2));
+    let mut magnitude = eight_digits(word(1)) * 100_000_000 + eight_digits(word(2));
+    if digits > 16 {
+        strays |= stray(word(0));
+        magnitude = magnitude.wrapping_add(eight_digits(word(0)).wrapping_mul(10_000_000_000_000_000));
+    }
+    let number = i64::try_from(magnitude).ok().filter(|_| strays == 0)?;
+    Some(if negative { -number } else { number })
+}
+
+/// The 24 bytes from `n` on mask all but the last `n` bytes of a number.
+static DIGITS_ONLY: [u8; 48] = {
+    let mut mask = [0xff; 48];
+    let mut at = 0;
+    while at < 24 {
+        mask[at] = 0;
+        at += 1;
+    }
+    mask
+};
+
+#[inline(always)]
+fn eight_digits(word: u64) -> u64 {
+    let twos = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+    match text {
+        [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
+        _ => (false, text),
+    }
+}
+
+fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quick_integers_and_their_keys_match_the_standard_parser() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..100_000 {
+            let number = random.i64(..) >> random.u32(..64);
+            let mut text = format!("{}\n{number}", "9".repeat(30)).into_bytes();
+            if random.bool() {
+                let at = random.usize(31..text.len());
+                text[at] = random.u8(..);
+            }
+            let expected = str::from_utf8(&text[31..]).ok().filter(|text| !text.starts_with('+'));
+            assert_eq!(quick_integer(&text, 31, text.len()), expected.and_then(|text| text.parse().ok()));
+            let mut key = Vec::new();
+            write_integer_key(number, &mut key);
+            assert_eq!(integer_of_key(&key), Some(number));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Files of typed records. A frame is a marker, its length, a checksum, then whole records. The marker is
+//! random, so a reader that starts anywhere finds the next frame as it would find the next line.
+
+use super::value;
+use super::varint::{take, take_array};
+
+pub type Marker = [u8; 16];
+
+const HEADER: usize = 16 + 8 + 4;
+const LARGEST: usize = 32 << 10;
+
+/// Cuts records into frames as they are appended to a buffer.
+pub struct Framer {
+    marker: Marker,
+    /// Where the open frame's header is in the buffer.
+    open: Option<usize>,
+    written: usize,
+}
+
+impl Framer {
+    pub fn new(marker: Marker) -> Self {
+        Self { marker, open: None, written: 0 }
+    }
+
+    #[inline]
+    pub fn before_record(&mut self, out: &mut Vec<u8>) {
+        // Frames start small, so that even a few records can be shared among workers.
+        if self.open.is_some_and(|start| out.len() - start > LARGEST.min(self.written / 8)) {
+            self.close(out);
+        }
+        if self.open.is_none() {
+            self.open = Some(out.len());
+            out.extend_from_slice(&self.marker);
+            out.extend_from_slice(&[0; HEADER - 16]);
+        }
+    }
+
+    pub fn close(&mut self, out: &mut [u8]) {
+        let Some(start) = self.open.take() else { return };
+        let (header, records) = out[start..].split_at_mut(HEADER);
+        header[16..24].copy_from_slice(&(records.len() as u64).to_le_bytes());
+        header[24..].copy_from_slice(&crc32fast::hash(records).to_le_bytes());
+        self.written += records.len();
+    }
+}
+
+/// Whether `bytes` is a series of whole frames that match their checksums.
+pub fn are_intact(mut bytes: &[u8], marker: &Marker) -> bool {
+    while !bytes.is_empty() {
+        let Some((header, rest)) = bytes.split_at_checked(HEADER) else { return false };
+        let (length, checksum) = read_header(header);
+        match rest.split_at_checked(length) {
+            Some((records, rest)) if header.starts_with(marker) && crc32fast::hash(records) == checksum => {
+                bytes = rest
+            }
+            _ => return false,
+        }
+    }
+    true
+}
+
+fn read_header(header: &[u8]) -> (usize, u32) {
+    let fields = &mut &header[16..];
+    (u64::from_le_bytes(take_array(fields)) as usize, u32::from_le_bytes(take_array(fields)))
+}
+
+/// The records in intact frames.
+pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut frame: &[u8] = &[];
+    std::iter::from_fn(move || {
+        while frame.is_empty() {
+            let (length, _) = read_header(bytes.split_off(..HEADER)?);
+            frame = take(&mut bytes, length);
+        }
+        Some(value::take(&mut frame))
+    })
+}

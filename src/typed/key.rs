@@ -1,0 +1,225 @@
+//! Keys: bytes that are equal when the keys are equal, and sort as they do.
+//!
+//! A number is the largest float not above it, then whatever is needed to tell it from that float, so `1`,
+//! `1.0` and `Decimal(1)` are the same bytes. `to_value` gives a key its usual spelling; the few keys that
+//! are spelled otherwise carry their first spelling beside them.
+
+use super::value::{UNITS, Value};
+use super::varint::{take, take_array};
+
+pub const MAX_DEPTH: usize = 100;
+
+/// The first byte of a key, which orders the kinds.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub enum Kind {
+    None = 1,
+    Number,
+    NaN,
+    Str,
+    Bytes,
+    Date,
+    DateTime,
+    ZonedDateTime,
+    Time,
+    ZonedTime,
+    Duration,
+    NotATime,
+    Tuple,
+}
+
+/// Ends a tuple, a string inside one, and a number that needs no digits.
+pub const END: u8 = 0;
+/// From here up to `WIDE_END`, floats skip integers, so a number also holds its distance from the float.
+const WIDE_START: f64 = (1_u64 << 53) as f64;
+const WIDE_END: f64 = u64::MAX as f64;
+/// Enough for 2^63 days in nanoseconds.
+const TIME_BYTES: usize = 14;
+
+#[inline(always)]
+pub fn write_int(out: &mut Vec<u8>, number: i64) {
+    if number.unsigned_abs() < 1 << 53 {
+        write_number(out, number as f64, 0, None)
+    } else {
+        write_wide(out, number.into())
+    }
+}
+
+/// Any signed or unsigned 64-bit integer.
+pub fn write_wide(out: &mut Vec<u8>, number: i128) {
+    let nearest = number as f64;
+    let below = if nearest as i128 > number { nearest.next_down() } else { nearest };
+    write_number(out, below, (number - below as i128) as u16, None);
+}
+
+#[inline(always)]
+pub fn write_float(out: &mut Vec<u8>, number: f64) {
+    // Adding zero turns -0.0 into 0.0.
+    if number.is_nan() { out.push(Kind::NaN as u8) } else { write_number(out, number + 0.0, 0, None) }
+}
+
+/// `distance` is the whole part of the number minus `below`; `digits`, its decimal text if that leaves a rest.
+#[inline(always)]
+pub fn write_number(out: &mut Vec<u8>, below: f64, distance: u16, digits: Option<&[u8]>) {
+    let bits = below.to_bits();
+    let mut head = [Kind::Number as u8; 9];
+    head[1..].copy_from_slice(&(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)).to_be_bytes());
+    out.extend_from_slice(&head);
+    if is_wide(below) {
+        out.extend_from_slice(&distance.to_be_bytes());
+    }
+    out.push(u8::from(digits.is_some()));
+    if let Some(digits) = digits {
+        super::decimal::write_key(digits, out);
+    }
+}
+
+#[inline(always)]
+fn is_wide(below: f64) -> bool {
+    (WIDE_START..=WIDE_END).contains(&below.abs())
+}
+
+/// A string that is the whole key needs no end mark, and so no escapes.
+#[inline(always)]
+pub fn write_string(out: &mut Vec<u8>, kind: Kind, bytes: &[u8], nested: bool) {
+    out.push(kind as u8);
+    if !nested {
+        return out.extend_from_slice(bytes);
+    }
+    if bytes.iter().fold(true, |plain, &byte| plain & (byte > 1)) {
+        out.extend_from_slice(bytes);
+    } else {
+        bytes.iter().for_each(|&byte| if byte > 1 { out.push(byte) } else { out.extend([1, byte + 1]) });
+    }
+    out.push(END);
+}
+
+/// Dates, times and durations.
+pub fn write_time(out: &mut Vec<u8>, kind: Kind, nanoseconds: i128) {
+    out.push(kind as u8);
+    out.extend_from_slice(&(nanoseconds + (1 << (8 * TIME_BYTES - 1))).to_be_bytes()[16 - TIME_BYTES..]);
+}
+
+/// Writes the key of a value that has no items; a `Number` must be an unsigned 64-bit integer.
+/// Returns whether `to_value` would spell it the same.
+#[inline(always)]
+pub fn write_scalar(out: &mut Vec<u8>, value: Value, nested: bool) -> bool {
+    match value {
+        Value::None => out.push(Kind::None as u8),
+        Value::Bool(flag) => write_int(out, flag.into()),
+        Value::Int(number) => write_int(out, number),
+        Value::Float(number) => write_float(out, number),
+        Value::Number(digits) => write_wide(out, str::from_utf8(digits).unwrap().parse().unwrap()),
+        Value::Str(bytes) => write_string(out, Kind::Str, bytes, nested),
+        Value::Bytes(bytes) => write_string(out, Kind::Bytes, bytes, nested),
+        Value::Instant { ticks: i64::MIN, .. } => out.push(Kind::NotATime as u8),
+        Value::Instant { unit, ticks } => {
+            let kind = if unit == 0 { Kind::Date } else { Kind::DateTime };
+            write_time(out, kind, i128::from(ticks) * i128::from(UNITS[usize::from(unit)].1));
+        }
+        _ => unreachable!("{value:?} is not a scalar key"),
+    }
+    match value {
+        Value::Float(number) => as_integer(number, 0).is_none(),
+        _ => !matches!(value, Value::Bool(_) | Value::Number(_) | Value::Instant { .. }),
+    }
+}
+
+#[inline(always)]
+fn as_integer(below: f64, distance: u16) -> Option<i64> {
+    let whole = below as i64;
+    (whole as f64 == below && below < i64::MAX as f64).then(|| whole + i64::from(distance))
+}
+
+/// Reads a number's float and distance, and passes over its digits.
+#[inline(always)]
+fn read_number(key: &mut &[u8]) -> (f64, u16) {
+    let ordered = u64::from_be_bytes(take_array(key));
+    let below = f64::from_bits(ordered ^ ((!ordered as i64 >> 63) as u64 | 1 << 63));
+    let distance = if is_wide(below) { u16::from_be_bytes(take_array(key)) } else { 0 };
+    if take_array(key) != [END] {
+        take(key, super::decimal::key_length(key));
+    }
+    (below, distance)
+}
+
+/// Appends the usual spelling of a key that has one.
+#[inline]
+pub fn to_value(mut key: &[u8], out: &mut Vec<u8>) {
+    match key[0] {
+        kind if kind == Kind::Str as u8 => Value::Str(&key[1..]).write(out),
+        kind if kind == Kind::Bytes as u8 => Value::Bytes(&key[1..]).write(out),
+        _ => nested_to_value(&mut key, out),
+    }
+}
+
+fn nested_to_value(key: &mut &[u8], out: &mut Vec<u8>) {
+    let [kind] = take_array(key);
+    if kind == Kind::Number as u8 {
+        let (below, distance) = read_number(key);
+        as_integer(below, distance).map_or(Value::Float(below), Value::Int).write(out);
+    } else if kind == Kind::Tuple as u8 {
+        let mut rest = *key;
+        let items = std::iter::from_fn(|| (rest[0] != END).then(|| visit(&mut rest, &mut |_| {}))).count();
+        Value::Tuple(items).write(out);
+        (0..items).for_each(|_| nested_to_value(key, out));
+        take(key, 1);
+    } else if kind == Kind::Str as u8 || kind == Kind::Bytes as u8 {
+        let escaped = take_string(key);
+        let mut plain = Vec::new();
+        if escaped.contains(&1) {
+            let mut bytes = escaped.iter();
+            while let Some(&byte) = bytes.next() {
+                plain.push(if byte == 1 { bytes.next().unwrap() - 1 } else { byte });
+            }
+        }
+        let bytes = if plain.is_empty() { escaped } else { &plain };
+        if kind == Kind::Str as u8 { Value::Str(bytes) } else { Value::Bytes(bytes) }.write(out);
+    } else {
+        if kind == Kind::NaN as u8 { Value::Float(f64::NAN) } else { Value::None }.write(out);
+    }
+}
+
+fn take_string<'a>(key: &mut &'a [u8]) -> &'a [u8] {
+    let length = key.iter().position(|&byte| byte == END).unwrap();
+    &take(key, length + 1)[..length]
+}
+
+/// Reports the kind of a key and of each of its parts, with `END` after a tuple's last.
+pub fn kinds(mut key: &[u8], report: &mut impl FnMut(u8)) {
+    if key[0] == Kind::Tuple as u8 { visit(&mut key, report) } else { report(key[0]) }
+}
+
+fn visit(key: &mut &[u8], report: &mut impl FnMut(u8)) {
+    let [kind] = take_array(key);
+    report(kind);
+    if kind == Kind::Tuple as u8 {
+        while key[0] != END {
+            visit(key, report);
+        }
+        visit(key, report);
+    } else if kind == Kind::Number as u8 {
+        read_number(key);
+    } else if kind == Kind::Str as u8 || kind == Kind::Bytes as u8 {
+        take_string(key);
+    } else if (Kind::Date as u8..=Kind::Duration as u8).contains(&kind) {
+        take(key, TIME_BYTES);
+    }
+}
+
+/// Hadoop's hash of the matching Writable: `Text`, `BytesWritable` or `LongWritable`.
+pub fn hadoop_hash(key: &[u8]) -> i32 {
+    if key[0] == Kind::Number as u8 {
+        let (below, distance) = read_number(&mut &key[1..]);
+        if let Some(number) = as_integer(below, distance) {
+            return number as i32;
+        }
+    }
+    let is_string = key[0] == Kind::Str as u8 || key[0] == Kind::Bytes as u8;
+    if is_string { text_hash(1, &key[1..]) } else { crc32fast::hash(key) as i32 }
+}
+
+/// Java's usual hash, over bytes taken as signed. `Text` starts it at 1.
+pub fn text_hash(start: i32, bytes: &[u8]) -> i32 {
+    bytes.iter().fold(start, |hash, &byte| hash.wrapping_mul(31).wrapping_add((byte as i8).into()))
+}

@@ -1,0 +1,68 @@
+//! How a job stores its records. Built-in jobs store the text that they would write anyway, from which
+//! the types follow; the rest store typed frames.
+
+use serde::{Deserialize, Serialize};
+
+use super::Value;
+use super::frames::{self, Marker};
+use crate::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Layout {
+    Typed(Marker),
+    /// `raw` lines are bytes and not strings.
+    Lines {
+        raw: bool,
+    },
+    /// Word, tab, count.
+    Counts {
+        raw: bool,
+    },
+    Numbers,
+    /// Rank, tab, number.
+    Ranks,
+}
+
+impl Layout {
+    /// Calls `visit` with where each record in `bytes` starts, and with the record as a typed value.
+    #[inline]
+    pub fn for_each(self, bytes: &[u8], mut visit: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
+        if let Self::Typed(_) = self {
+            return frames::records(bytes)
+                .try_for_each(|record| visit(record.as_ptr().addr() - bytes.as_ptr().addr(), record));
+        }
+        let (mut start, mut record) = (0, Vec::new());
+        for end in memchr::memchr_iter(b'\n', bytes) {
+            record.clear();
+            self.parse(&bytes[start..end], &mut record);
+            visit(std::mem::replace(&mut start, end + 1), &record)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn parse(self, line: &[u8], out: &mut Vec<u8>) {
+        let string = |raw, bytes| if raw { Value::Bytes(bytes) } else { Value::Str(bytes) };
+        let tab = || line.iter().rposition(|&byte| byte == b'\t').unwrap_or(0);
+        let mut pair = |key: Value, tab: usize| {
+            Value::Tuple(2).write(out);
+            key.write(out);
+            number(line.get(tab + 1..).unwrap_or_default()).write(out);
+        };
+        match self {
+            Self::Counts { raw } => pair(string(raw, &line[..tab()]), tab()),
+            Self::Ranks => pair(number(&line[..tab()]), tab()),
+            Self::Lines { raw } => string(raw, line).write(out),
+            Self::Numbers => number(line).write(out),
+            Self::Typed(_) => unreachable!("frames are not lines"),
+        }
+    }
+}
+
+#[inline]
+fn number(text: &[u8]) -> Value<'_> {
+    simdutf8::basic::from_utf8(text)
+        .ok()
+        .and_then(|text| text.parse().ok())
+        .map_or(Value::Number(text), Value::Int)
+}

@@ -1,0 +1,14 @@
+//! Records as bytes: `value` keeps their types, `key` their order, and `text` is what users read.
+
+pub mod column;
+pub mod decimal;
+pub mod digits;
+pub mod frames;
+pub mod key;
+mod layout;
+pub mod text;
+pub mod value;
+pub mod varint;
+
+pub use layout::Layout;
+pub use value::Value;

@@ -1,0 +1,48 @@
+//! Unsigned integers, seven bits a byte.
+
+#[inline(always)]
+pub fn write(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+#[inline(always)]
+pub fn read(bytes: &mut &[u8]) -> u64 {
+    let (mut number, mut shift) = (0, 0);
+    loop {
+        let byte = bytes[0];
+        *bytes = &bytes[1..];
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return number;
+        }
+        shift += 7;
+    }
+}
+
+#[inline(always)]
+pub fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    write(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+#[inline(always)]
+pub fn read_bytes<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
+    let length = read(bytes) as usize;
+    take(bytes, length)
+}
+
+#[inline(always)]
+pub fn take<'a>(bytes: &mut &'a [u8], length: usize) -> &'a [u8] {
+    let (taken, rest) = bytes.split_at(length);
+    *bytes = rest;
+    taken
+}
+
+#[inline(always)]
+pub fn take_array<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
+    take(bytes, N).try_into().unwrap()
+}

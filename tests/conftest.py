@@ -1,0 +1,34 @@
+"""Fixtures for every test: a private `tmp_dir`, and the ways in which each case is replayed."""
+
+import pytest
+import rmr
+
+# Worker counts, splits that cut between any two bytes, and budgets that force spills.
+REPLAYS = {
+    "default": {},
+    "in-process": {"workers": 0},
+    "tiny-splits": {"workers": 3, "split_bytes": 7},
+    "spills": {"workers": 2, "memory": "64KB", "split_bytes": 1000},
+}
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path_factory, monkeypatch):
+    """The default `tmp_dir` of this test's jobs, and of the processes that it starts."""
+    folder = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
+
+
+@pytest.fixture
+def split_bytes(monkeypatch):
+    """A function that sets the size of splits, for the rest of the test."""
+    return lambda size: monkeypatch.setattr(rmr._job, "SPLIT_BYTES", size)
+
+
+@pytest.fixture(params=REPLAYS)
+def replay(request, split_bytes):
+    """Options to pass to a job. The test runs once for each way of executing it."""
+    options = dict(REPLAYS[request.param])
+    split_bytes(options.pop("split_bytes", None))
+    return options
