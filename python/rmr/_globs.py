@@ -1,4 +1,4 @@
-"""Expands local patterns.
+"""Expands patterns, on the local disk or in any other tree of names.
 
 Unlike the standard `glob`, a name that exists is never a pattern, braces are understood, names that start
 with `_` are hidden as in Hadoop, and `**` does not follow links, so it always ends.
@@ -10,7 +10,21 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+
+class _Disk:
+    join = staticmethod(os.path.join)
+    exists = staticmethod(os.path.lexists)
+
+    @staticmethod
+    def entries(folder: str) -> list[tuple[str, bool]]:
+        """Each name, and whether `**` goes into it."""
+        if not os.path.isdir(folder):
+            return []
+        with os.scandir(folder) as listing:
+            return [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
 
 
 def expand(path: str) -> list[str]:
@@ -20,12 +34,16 @@ def expand(path: str) -> list[str]:
     matches: set[str] = set()
     for pattern in alternatives(path):
         drive, rest = os.path.splitdrive(pattern)
-        matches.update(_match(drive + os.sep, [name for name in rest.split(os.sep) if name]))
-    # A directory is read whole, so a match beneath another would be read twice.
+        matches.update(match(_Disk, drive + os.sep, [name for name in rest.split(os.sep) if name]))
+    return outermost(matches, os.sep)
+
+
+def outermost(paths: Iterable[str], sep: str) -> list[str]:
+    """Sorts paths, less those beneath another: a directory is read whole, so they would be read twice."""
     kept: list[str] = []
-    for match in sorted(matches, key=lambda match: os.fsencode(match + os.sep)):
-        if not (kept and match.startswith(kept[-1] + os.sep)):
-            kept.append(match)
+    for path in sorted(paths, key=lambda path: os.fsencode(path + sep)):
+        if not (kept and path.startswith(kept[-1] + sep)):
+            kept.append(path)
     return kept
 
 
@@ -42,23 +60,28 @@ def alternatives(pattern: str) -> list[str]:
     ]
 
 
-def _match(folder: str, names: list[str]) -> Iterator[str]:
+def is_pattern(name: str) -> bool:
+    return any(letter in name for letter in "*?[")
+
+
+def match(tree: Any, folder: str, names: list[str]) -> Iterator[str]:
+    """What the steps of a pattern lead to from `folder`, in a tree with the methods of `_Disk`."""
     if not names or names == ["**"]:
         yield folder
         return
     name, *rest = names
-    if os.path.lexists(os.path.join(folder, name)):
-        yield from _match(os.path.join(folder, name), rest)
-    elif any(letter in name for letter in "*?[") and os.path.isdir(folder):
+    if tree.exists(tree.join(folder, name)):
+        yield from match(tree, tree.join(folder, name), rest)
+    elif is_pattern(name):
         import fnmatch
 
-        with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if entry.name[0] not in "_." or entry.name[0] == name[0]]
         if name == "**":
-            yield from _match(folder, rest)
-        for entry in entries:
+            yield from match(tree, folder, rest)
+        for entry, is_folder in tree.entries(folder):
+            if entry[0] in "_." and entry[0] != name[0]:
+                continue
             if name == "**":
-                if entry.is_dir(follow_symlinks=False):
-                    yield from _match(entry.path, names)
-            elif fnmatch.fnmatchcase(entry.name, name.replace("[^", "[!")):
-                yield from _match(entry.path, rest) if rest else [entry.path]
+                if is_folder:
+                    yield from match(tree, tree.join(folder, entry), names)
+            elif fnmatch.fnmatchcase(entry, name.replace("[^", "[!")):
+                yield from match(tree, tree.join(folder, entry), rest)

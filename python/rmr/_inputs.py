@@ -55,10 +55,16 @@ class Inputs:
         self.specs: list[dict[str, Any]] = []
         self.in_memory: dict[int, Iterator[Any] | Arrays] = {}
         self.classes: dict[type, int] = {}
-        self.storage_options = dict(options.storage_options)
+        self.storage_options: dict[str, Any] = {}
+        for one in inputs:
+            if isinstance(one, Result):
+                self.storage_options |= one._stored().storage_options
+        self.storage_options |= options.storage_options
+        self.local_tmp_dir = None if is_url(options.tmp_dir) else options.tmp_dir
         # What the user named, and the real paths of the directories and links that were walked.
         self.named: list[str] = []
         self.walked: list[str] = []
+        self.urls: list[str] = []
         self._options = options
         self._keep_alive = inputs
         for index, one in enumerate(inputs):
@@ -71,9 +77,9 @@ class Inputs:
                 stored = one._stored()
                 spec.update(format="stored", layout=stored.layout)
                 stored.add_to(self.sources, spec)
-                self.named += [name for name, _ in stored.files]
+                for name, _ in stored.files:
+                    (self.urls if is_url(name) else self.named).append(name)
                 self.classes.update(stored.classes)
-                self.storage_options = {**stored.storage_options, **self.storage_options}
             elif isinstance(one, Arrays) and reads_arrays:
                 spec.update(format="rows")
                 self.in_memory[index] = one
@@ -104,10 +110,11 @@ class Inputs:
                 continue
             name = location("input", path)
             if is_url(name):
-                from . import _remote
+                from . import _credentials, _remote
 
-                self.named.append(name)
-                for url, size in _remote.list_files(name, self.storage_options):
+                matches = _remote.expand(_credentials.hide(name, self.storage_options), self.storage_options)
+                self.urls += matches
+                for url, size in _remote.list_files(matches, self.storage_options):
                     sources.add(spec, url, size)
                 continue
             matches = _globs.expand(name)

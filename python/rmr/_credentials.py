@@ -1,0 +1,89 @@
+"""Keeps credentials out of everything that rmr shows.
+
+A URL's user, password and query move into the job's storage options as soon as it is seen, and `***@` before
+the host stands for them. Only that form reaches the engine, so no name that it reports can hold a secret.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+# Storage options whose names start with this are rmr's own, and are not for fsspec.
+OWN = "rmr:"
+
+# In these, what comes before the `@` is a container.
+_AZURE = ("abfs", "abfss", "az", "wasb", "wasbs")
+# A secret key may hold a slash, which is why a password runs on to the `@`.
+_USER = re.compile(r"[^/]*@|[^/:@]+:(?!\d*/)[^@]*@")
+# Elsewhere than on the web, a question mark is more often a wildcard.
+_QUERY = re.compile(r"\?(?=[A-Za-z][\w.-]*=[^/]*(&|$))")
+_HIDDEN = re.compile(r"(\w[\w+.-]*://)(\*\*\*\d*@)(.*?)(?=::\w|$)", re.DOTALL)
+_PUBLIC_OPTIONS = ("account_name", "endpoint_url", "host", "region_name")
+
+
+def hide(url: str, options: dict[str, Any]) -> str:
+    """The URL as it may be shown. What was taken out of it is added to `options`."""
+    return "::".join(_hide_link(link, options) for link in url.split("::"))
+
+
+def _hide_link(url: str, options: dict[str, Any]) -> str:
+    scheme, found, rest = url.partition("://")
+    named = None if scheme in _AZURE else _USER.match(rest)
+    user = named[0] if named else ""
+    rest = rest[len(user) :]
+    mark = re.search(r"\?", rest) if scheme in ("http", "https") else _QUERY.search(rest)
+    rest, query = (rest[: mark.start()], rest[mark.start() :]) if mark else (rest, "")
+    if not found or not (user or query):
+        return url
+    # URLs that differ only in what is hidden may be different files, so each gets a number.
+    number, stars = 1, "***@"
+    while options.setdefault(OWN + stars, (user, query)) != (user, query):
+        number += 1
+        stars = f"***{number}@"
+    return f"{scheme}://{stars}{rest}"
+
+
+def reveal(url: str, options: Mapping[str, Any]) -> str:
+    """Undoes `hide`, also for a name beneath the URL that it returned."""
+
+    def restore(link: re.Match[str]) -> str:
+        user, query = options[OWN + link[2]]
+        return f"{link[1]}{user}{link[3]}{query}"
+
+    return _HIDDEN.sub(restore, url)
+
+
+def bare(url: str) -> str:
+    """A hidden URL without its stand-in, for comparing places."""
+    return _HIDDEN.sub(r"\1\3", url)
+
+
+def scrub(message: str, options: Mapping[str, Any]) -> str:
+    """Another library's message, less anything that may be a credential."""
+    secrets = {form for secret in _secrets(options) for form in (secret, quote(secret, ""), unquote(secret))}
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A short one is also a piece of ordinary words.
+        pattern = re.escape(secret) if len(secret) > 7 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        message = re.sub(pattern, "***", message)
+    message = re.sub(r"://[^/\s]*@", "://***@", message)
+    return re.sub(r"\?[\w.-]+=[^\s'\"]*", "?***", message)
+
+
+def _secrets(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            if name not in _PUBLIC_OPTIONS and name != OWN + "spool":
+                yield from _secrets(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _secrets(item)
+    elif isinstance(value, bytes):
+        yield value.decode(errors="replace")
+    elif isinstance(value, str):
+        yield value
+        # The pieces of `user:password@`, `Bearer token`, a query or a connection string.
+        yield from value.removesuffix("@").split(":", 1) if value.endswith("@") else ()
+        yield from (piece for piece in re.split(r"[ ;&?=]", value) if len(piece) > 7)

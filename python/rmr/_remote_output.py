@@ -1,0 +1,122 @@
+"""An output directory in a store, which is complete exactly when `_SUCCESS` exists.
+
+Parts are written in a hidden folder inside the output. Committing marks that folder, removes the old
+`_SUCCESS`, moves the parts in and writes a new one. The mark turns a racing job away, and tells a later job
+that parts with no `_SUCCESS` are those of a commit that was cut short.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+from typing import TYPE_CHECKING, Any
+
+from . import _credentials, _folders, _remote
+from ._destination import SUCCESS, check_replaceable, exists_error, is_job_file, overlap_error
+
+if TYPE_CHECKING:
+    from ._inputs import Inputs
+
+_STAGING = "_rmr-staging-"
+_STARTED, _COMMITTING = "started", "committing"
+_VERSION_FIELDS = ("size", "ETag", "etag", "LastModified", "last_modified", "mtime", "created", "generation")
+
+
+class Destination:
+    """`folder` is where the parts are written before `commit`."""
+
+    def __init__(self, path: str, overwrite: bool, inputs: Inputs) -> None:
+        self._options, self._overwrite = inputs.storage_options, overwrite
+        self.path = _credentials.hide(path, self._options).rstrip("/")
+        self._options[_remote.SPOOL] = inputs.local_tmp_dir
+        self._name = _STAGING + _folders.token()
+        self._staging = _remote.child(self.path, self._name)
+        self.folder = _remote.child(self._staging, "new")
+        # What `close` must take back, and whether it must spare the only whole output that is left.
+        self._moved: list[str] = []
+        self._keeps_staging = False
+        self._refuse_overlap(inputs.urls)
+        entry = _remote.describe(self.path, self._options)
+        if entry and entry["type"] != "directory":
+            raise exists_error(
+                self.path, "The output is an existing file; name a new directory for the part files"
+            )
+        self._check()
+        # An output that cannot be written fails the job before any work.
+        _remote.put(_remote.child(self._staging, _STARTED), b"", self._options)
+
+    def _refuse_overlap(self, urls: list[str]) -> None:
+        def place(url: str) -> tuple[object, str]:
+            with _remote.opened(_credentials.bare(url), self._options) as (system, path):
+                return (type(system), getattr(system, "host", None)), f"{path.strip('/')}/"
+
+        store, output = place(self.path)
+        for url in urls:
+            other, input = place(url)
+            if other == store and (input.startswith(output) or output.startswith(input)):
+                raise overlap_error(self.path, url)
+
+    def _check(self) -> tuple[list[str], list[str]]:
+        """The old output's files, and other jobs' hidden folders."""
+        entries = _remote.entries(self.path, self._options)
+        others = [name for name in entries if name.startswith(_STAGING) and name != self._name]
+        names = [name for name in entries if not name.startswith(_STAGING)]
+        own = [name for name in names if entries[name]["type"] != "directory" and is_job_file(name)]
+        is_marked = any(self._exists(f"{other}/{_COMMITTING}") for other in others)
+        if is_marked and not self._overwrite:
+            raise exists_error(
+                self.path,
+                "Another job is finishing this output, or died doing so; pass overwrite=True or choose another",
+            )
+        foreign = [*{*names} - {*own}] if SUCCESS in own or is_marked else names
+        check_replaceable(self.path, names, foreign, self._overwrite)
+        return own, others
+
+    def _exists(self, name: str) -> bool:
+        return _remote.describe(_remote.child(self.path, name), self._options) is not None
+
+    def _urls(self, names: list[str]) -> list[str]:
+        return [_remote.child(self.path, name) for name in names]
+
+    def write(self, name: str, content: bytes) -> None:
+        _remote.put(_remote.child(self.folder, name), content, self._options)
+
+    def commit(self) -> None:
+        options = self._options
+        parts = _remote.entries(self.folder, options)
+        _remote.put(_remote.child(self._staging, _COMMITTING), b"", options)
+        old, others = self._check()
+        if not self._exists(f"{self._name}/{_STARTED}"):
+            raise exists_error(self.path, "Another job wrote this output meanwhile; choose another")
+        # Without its first mark, a job whose folder is about to go cannot commit what is left of it.
+        _remote.remove(self._urls([f"{other}/{_STARTED}" for other in others]), options)
+        _remote.remove(self._urls([SUCCESS] if SUCCESS in old else []), options)
+        self._keeps_staging, self._moved = bool(old), [] if old else [SUCCESS, *parts]
+        _remote.remove(self._urls([name for name in old if name != SUCCESS]), options)
+        _remote.for_each(self._move_in, [*parts])
+        arrived = _remote.entries(self.path, options)
+        if any(arrived.get(name, {}).get("size") != entry["size"] for name, entry in parts.items()):
+            raise OSError(errno.EIO, "The store did not copy every part; run the job again", self.path)
+        _remote.put(_remote.child(self.path, SUCCESS), b"", options)
+        self._keeps_staging, self._moved = False, []
+        with contextlib.suppress(OSError):
+            for url in self._urls(others):
+                _remote.remove_tree(url, options)
+
+    def _move_in(self, name: str) -> None:
+        with _remote.opened(_remote.child(self.folder, name), self._options) as (system, path):
+            move = system.cp_file if _remote.is_flat(system) else system.mv
+            move(path, f"{path.rsplit('/', 3)[0]}/{name}")
+
+    def close(self) -> None:
+        # The store may be what failed the job, whose own error says more.
+        with contextlib.suppress(OSError):
+            _remote.remove(self._urls(self._moved), self._options)
+            if not self._keeps_staging:
+                _remote.remove_tree(self._staging, self._options)
+
+
+def stamp(url: str, options: dict[str, Any]) -> object:
+    """Changes when the output is replaced or removed. `_SUCCESS` alone would not: times are in seconds."""
+    entries = _remote.entries(url, options)
+    return {name: [*map(entries[name].get, _VERSION_FIELDS)] for name in entries if is_job_file(name)}
