@@ -16,14 +16,16 @@ import os
 import stat
 
 from . import _core, _platform
-from ._folders import LockedFolder, abandoned
+from ._folders import LockedFolder, is_marked, sweep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._inputs import Inputs
 
 SUCCESS = "_SUCCESS"
-_STAGING = ".rmr-staging"
+_STAGING = ".rmr-staging-"
+# A prime with no pattern in its bits, so that similar names do not collide.
+_DIGEST_MODULUS = 10**28 + 331
 
 
 def is_job_file(name: str) -> bool:
@@ -59,7 +61,7 @@ def overlap_error(output: str, input: str) -> ValueError:
 class Destination:
     """`folder` is where the parts are written before `commit`."""
 
-    def __init__(self, path: str, overwrite: bool, inputs: Inputs) -> None:
+    def __init__(self, path: str, overwrite: bool, inputs: Inputs, tmp_dir: str | None = None) -> None:
         self.path = path
         self._real = os.path.realpath(path)
         self._overwrite = overwrite
@@ -67,27 +69,37 @@ class Destination:
         self._staging: LockedFolder | None = None
         parent, name = os.path.split(self._real)
         self._refuse_overlap(inputs)
+        if tmp_dir and _is_within(os.path.realpath(tmp_dir), self._real):
+            raise ValueError(f"tmp_dir {tmp_dir} is inside the output {path}; choose a tmp_dir outside it")
         for folder in (parent, self._real):
-            for dead in abandoned(folder, _STAGING):
-                _recover(dead)
-        self._check()
+            sweep(folder, _STAGING, _settle)
         self._in_place = os.path.isdir(self._real) and (
-            os.path.ismount(self._real) or not os.access(parent, os.W_OK) or os.path.samefile(self._real, ".")
+            _platform.is_mount(self._real)
+            or not os.access(parent, os.W_OK)
+            or os.path.samefile(self._real, ".")
         )
+        self._check()
         try:
             self._make_parents(parent)
-            self._stage(self._real if self._in_place else parent, "" if self._in_place else name)
+            self._staging = self._claim(self._real, "") if self._in_place else self._claim(parent, name)
+            # Its last holder may have died since the sweep.
+            _settle(self._staging)
+            self._check()
+            self.folder = self._staging.make("new")
         except BaseException:
             self.close()
             raise
 
     def _refuse_overlap(self, inputs: Inputs) -> None:
         # Only an output that exists can hold a file that was named outright.
-        named = map(os.path.realpath, inputs.named) if os.path.exists(self._real) else ()
-        output = os.path.join(self._real, "")
-        for real in (*inputs.walked, *named):
-            input = os.path.join(real, "")
-            if input.startswith(output) or output.startswith(input):
+        exists = os.path.exists(self._real)
+        reals = [*inputs.walked, *map(os.path.realpath, inputs.named if exists else ())]
+        for real in reals:
+            if _is_within(real, self._real) or _is_within(self._real, real):
+                raise overlap_error(self.path, real)
+        # A bind mount, or a disk that ignores letter case, gives one directory two real paths.
+        for real in {*inputs.walked, *map(os.path.dirname, reals)} if exists else ():
+            if os.path.isdir(real) and os.path.samefile(real, self._real):
                 raise overlap_error(self.path, real)
 
     def _check(self) -> None:
@@ -98,19 +110,18 @@ class Destination:
                 self.path, "The output is an existing file; name a new directory for the part files"
             )
         with os.scandir(self._real) as listing:
-            entries = [
-                entry
-                for entry in listing
-                if not entry.name.startswith(_STAGING) and entry.name != "lost+found"
-            ]
-        names = [entry.name for entry in entries]
-        own = [
-            entry.name
-            for entry in entries
-            if entry.is_file(follow_symlinks=False) and is_job_file(entry.name)
-        ]
-        check_replaceable(
-            self.path, names, [*{*names} - {*own}] if SUCCESS in own else names, self._overwrite
+            entries = {entry.name: entry.is_file(follow_symlinks=False) for entry in listing}
+        working = {name for name in entries if is_marked(name, _STAGING)}
+        if working and not self._in_place:
+            raise self._in_use(os.path.join(self._real, min(working)))
+        # What a commit in place leaves alone need not stop it.
+        names = entries.keys() - working - ({"lost+found"} if self._in_place else set())
+        own = {name for name in names if entries[name] and is_job_file(name)}
+        check_replaceable(self.path, [*names], [*(names - own if SUCCESS in own else names)], self._overwrite)
+
+    def _in_use(self, staging: str) -> FileExistsError:
+        return exists_error(
+            self.path, f"Another job is writing this output, in {staging}; wait for it, or choose another"
         )
 
     def _make_parents(self, folder: str) -> None:
@@ -119,19 +130,17 @@ class Destination:
             os.makedirs(folder, exist_ok=True)
             self._made.append(folder)
 
-    def _stage(self, home: str, name: str) -> None:
+    def _claim(self, home: str, name: str) -> LockedFolder:
         # A digest keeps the folder's name within the system's limit, however long the output's is.
-        digest = int.from_bytes(os.fsencode(name), "big") % (2**89 - 1)
+        digest = int.from_bytes(os.fsencode(name), "big") % _DIGEST_MODULUS
+        path = os.path.join(home, f"{_STAGING}{digest:024x}")
         try:
-            self._staging = LockedFolder.take(os.path.join(home, f"{_STAGING}-{digest:x}"), create=True)
+            staging = LockedFolder.claim(path, _settle)
         except OSError as error:
             raise OSError(error.errno, f"{error.strerror}; choose another output", home) from None
-        if self._staging is None:
-            raise exists_error(
-                self.path, "Another job is writing this output; wait for it, or choose another"
-            )
-        self._check()
-        self.folder = self._staging.make("new")
+        if staging is None:
+            raise self._in_use(path)
+        return staging
 
     def write(self, name: str, content: bytes) -> None:
         try:
@@ -150,7 +159,9 @@ class Destination:
         self.write(SUCCESS, b"")
         _platform.sync_directory(self.folder)
         self._check()
-        if not self._in_place:
+        if self._in_place:
+            self._commit_in_place(self._staging)
+        else:
             try:
                 self._rename(self._staging)
             except OSError as error:
@@ -158,32 +169,48 @@ class Destination:
                     raise exists_error(
                         self.path, "The output appeared while the job ran; choose another"
                     ) from None
-                raise
-        else:
-            os.rename(self.folder, self._staging.child("ready"))
-            _move_in(self._staging)
+                if error.errno != errno.EXDEV:
+                    raise
+                # A directory that came with a container's image cannot be renamed, which shows only now.
+                inner = self._claim(self._real, "")
+                try:
+                    self._commit_in_place(inner)
+                finally:
+                    inner.remove()
         for folder in {self._real, *self._made}:
             _platform.sync_directory(os.path.dirname(folder))
         self._made.clear()
+
+    def _commit_in_place(self, staging: LockedFolder) -> None:
+        os.rename(self.folder, staging.child("ready"))
+        _move_in(staging)
 
     def _rename(self, staging: LockedFolder) -> None:
         if os.path.isdir(self._real):
             # An output that was private stays private.
             os.chmod(self.folder, stat.S_IMODE(os.stat(self._real).st_mode))
-            if _core.exchange(self.folder, self._real):
+            if not self._overwrite:
+                # Fails if anything has come since the check.
+                os.rmdir(self._real)
+            elif _core.exchange(self.folder, self._real):
                 return
-            os.rename(self._real, os.path.join(staging.make("old"), os.path.basename(self._real)))
+            else:
+                os.rename(self._real, os.path.join(staging.make("old"), os.path.basename(self._real)))
         os.rename(self.folder, self._real)
 
     def close(self) -> None:
         if self._staging:
-            _recover(self._staging)
+            self._staging.remove()
             self._staging = None
         for folder in reversed(self._made):
             try:
                 os.rmdir(folder)
             except OSError:
                 break
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
 def _move_in(staging: LockedFolder) -> None:
@@ -202,21 +229,18 @@ def _move_in(staging: LockedFolder) -> None:
         os.rmdir(moving)
 
 
-def _recover(staging: LockedFolder) -> None:
-    """Finishes or undoes a commit that was cut short, and removes the folder."""
-    try:
-        _move_in(staging)
-        old = staging.child("old")
-        if os.path.isdir(old) and os.path.isdir(staging.child("new")):
-            for name in os.listdir(old):
-                output = os.path.join(os.path.dirname(staging.path), name)
-                if not os.path.exists(os.path.join(output, SUCCESS)):
-                    os.rename(os.path.join(old, name), output)
-    except OSError:
-        # It may hold the only copy of an output, so it stays for the next job to try again.
-        staging.release()
-    else:
-        staging.remove()
+def _settle(staging: LockedFolder) -> None:
+    """Finishes or undoes a commit that was cut short, and empties the folder."""
+    _move_in(staging)
+    old = staging.child("old")
+    if os.path.isdir(old) and os.path.isdir(staging.child("new")):
+        for name in os.listdir(old):
+            output = os.path.join(os.path.dirname(staging.path), name)
+            if not os.path.exists(os.path.join(output, SUCCESS)):
+                os.rename(os.path.join(old, name), output)
+    # `new` goes first: beside it, what is left of `old` would be taken for a whole output.
+    staging.discard("new")
+    staging.discard("old")
 
 
 def stamp(path: str) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 
@@ -10,18 +11,22 @@ if TYPE_CHECKING:
     import subprocess
     from collections.abc import Iterator
 
+# For each version of control groups: its controller, a limit, the usage, and the prefix of its statistics.
 _CGROUP_FILES = [
-    ("", "memory.max", "memory.current", "inactive_file"),
-    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ("", "memory.max", "memory.current", ""),
+    ("", "memory.high", "memory.current", ""),
+    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 ]
 
 
 def available_memory(root: str = "/") -> int:
     """Bytes that could be used without swapping or passing a container's limit."""
-    try:
-        return min(_fields(f"{root}proc/meminfo")["MemAvailable:"] * 1024, *_cgroup_room(root), 1 << 62)
-    except (OSError, KeyError):
-        pass
+    return max(min([_machine_room(root), *_cgroup_room(root)]), 0)
+
+
+def _machine_room(root: str) -> int:
+    if kilobytes := _fields(os.path.join(root, "proc/meminfo")).get("MemAvailable:"):
+        return kilobytes * 1024
     if sys.platform == "win32":
         import ctypes
 
@@ -33,31 +38,32 @@ def available_memory(root: str = "/") -> int:
 
 
 def _read(path: str) -> str:
-    with open(path, "rb") as file:
-        return os.fsdecode(file.read())
+    """Empty where the system has no such file."""
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read()).strip()
+    except OSError:
+        return ""
 
 
 def _fields(path: str) -> dict[str, int]:
-    return {name: int(number) for name, number, *_ in map(str.split, _read(path).splitlines())}
+    rows = map(str.split, _read(path).splitlines())
+    return {row[0]: int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
 
 
 def _cgroup_room(root: str) -> Iterator[int]:
     """What is left under the limit of this process's control group, and of each group above it."""
-    membership = f"{root}proc/self/cgroup"
-    groups = (
-        dict(line.split(":", 2)[1:] for line in _read(membership).splitlines())
-        if os.path.exists(membership)
-        else {}
-    )
-    for controller, limit, usage, cache in _CGROUP_FILES:
-        names = groups.get(controller, "").split("/")
+    rows = [line.split(":", 2) for line in _read(os.path.join(root, "proc/self/cgroup")).splitlines()]
+    groups = {row[1]: row[2] for row in rows if len(row) == 3}
+    for controller, limit, usage, prefix in _CGROUP_FILES:
+        names = groups.get(controller, "").rstrip("/").split("/")
         for depth in range(len(names)):
-            folder = os.path.join(f"{root}sys/fs/cgroup", controller, *names[: depth + 1], "")
-            try:
-                ceiling = int(_read(folder + limit))
-                yield ceiling - int(_read(folder + usage)) + _fields(folder + "memory.stat").get(cache, 0)
-            except (OSError, ValueError):
-                continue
+            folder = os.path.join(root, "sys/fs/cgroup", controller, *names[: depth + 1], "")
+            if (ceiling := _read(folder + limit)).isdigit():
+                # Cached files count as used, but give way when memory is wanted.
+                fields = _fields(folder + "memory.stat")
+                cache = fields.get(prefix + "inactive_file", 0) + fields.get(prefix + "active_file", 0)
+                yield int(ceiling) - max(int(_read(folder + usage) or 0) - cache, 0)
 
 
 def try_lock(descriptor: int) -> bool:
@@ -80,11 +86,27 @@ def is_own(status: os.stat_result) -> bool:
     return sys.platform == "win32" or status.st_uid == os.geteuid()
 
 
+def is_mount(path: str) -> bool:
+    """Unlike `os.path.ismount`, also true of a directory bound from the same disk."""
+    # Linux refuses to rename between mounts before it looks for the file, which here does not exist.
+    absent = f".rmr-{os.urandom(8).hex()}"
+    try:
+        os.rename(os.path.join(path, absent), os.path.join(os.path.dirname(path), absent))
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            return True
+    return os.path.ismount(path)
+
+
 def sync_directory(path: str) -> None:
     if sys.platform != "win32" and os.access(path, os.R_OK):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            # Some network file systems cannot sync a directory.
+            if error.errno != errno.EINVAL:
+                raise OSError(error.errno, f"{error.strerror}; check the disk", path) from None
         finally:
             os.close(descriptor)
 
@@ -103,9 +125,10 @@ def spawn(command: list[str], environment: dict[str, str], pipe: int) -> subproc
         apart = {"startupinfo": startup, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     else:
         handle, apart = pipe, {"pass_fds": [pipe], "start_new_session": True}
-    return subprocess.Popen(
+    process: subprocess.Popen[bytes] = subprocess.Popen(
         [*command, str(handle)], stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment, **apart
-    )  # type: ignore[call-overload, no-any-return]
+    )  # type: ignore[call-overload]
+    return process
 
 
 def inherited_pipe(name: str) -> int:
@@ -117,6 +140,19 @@ def inherited_pipe(name: str) -> int:
     else:
         os.set_inheritable(int(name), False)
         return int(name)
+
+
+def keep_from_forks(*descriptors: int) -> None:
+    """A forked child that held a worker's pipes would hide the worker's death from the driver."""
+
+    def disconnect() -> None:
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for descriptor in descriptors:
+            os.dup2(nothing, descriptor, inheritable=False)
+        os.close(nothing)
+
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=disconnect)
 
 
 def kill(process: subprocess.Popen[bytes]) -> None:

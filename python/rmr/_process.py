@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import IO, Any
 
-_BOOT = "import sys; sys.path[:] = sys.argv[1:-2]; from rmr._worker import main; main(int(sys.argv[-2]), sys.argv[-1])"
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[1:-2]; "
+    "from rmr._worker import main; main(int(sys.argv[-2]), sys.argv[-1])"
+)
 _LONGEST_LINE = 64 << 10
 
 
@@ -54,7 +57,7 @@ class Process:
             raise
         finally:
             os.close(their_end)
-        self._has_job = False
+        self._has_job = self._is_killed = False
         self._relays = [
             threading.Thread(target=_relay, args=(getattr(self._process, name), name, printed), daemon=True)
             for name in ("stdout", "stderr")
@@ -101,7 +104,10 @@ class Process:
             self._process.stdin.close()
 
     def kill(self) -> None:
-        _platform.kill(self._process)
+        # Only once, since the number of a process that has been waited for may pass to another.
+        if not self._is_killed:
+            _platform.kill(self._process)
+            self._is_killed = True
 
     def is_silent(self, seconds: float) -> bool:
         """Waits a little for the end of what it prints."""

@@ -58,9 +58,8 @@ class Stored:
             raise self._replaced()
 
     def _replaced(self) -> Error:
-        return Error(
-            f"the output {self.output} was replaced, changed or removed after this job; use the newer job's Result"
-        )
+        advice = "use the newer job's Result"
+        return Error(f"the output {self.output} was replaced, changed or removed after this job; {advice}")
 
     def add_to(self, sources: _core.Sources, spec: dict[str, Any]) -> None:
         for name, size in self.files:
@@ -91,5 +90,10 @@ class Stored:
 
     def batches(self) -> Iterator[list[Any]]:
         engine, codec = self.engine(threads=0)
-        while (batch := engine.next_records(codec)) is not None:
-            yield batch
+        try:
+            while (batch := engine.next_records(codec)) is not None:
+                yield batch
+        except (OSError, Error):
+            # If the files were closed or replaced under the reader, that is the better explanation.
+            self.check()
+            raise

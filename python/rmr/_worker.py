@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import io
 import os
@@ -23,6 +24,7 @@ def main(parent: int, reply_pipe: str) -> None:
     _core.die_with(parent)
     requests = open(os.dup(0), "rb")
     replies = open(_platform.inherited_pipe(reply_pipe), "wb")
+    _platform.keep_from_forks(requests.fileno(), replies.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for stream in (sys.stdout, sys.stderr):
         assert isinstance(stream, io.TextIOWrapper)
@@ -42,7 +44,9 @@ def main(parent: int, reply_pipe: str) -> None:
         request = pickle.load(requests)
         while True:
             outcome = session.execute(*request)
-            sys.stdout.flush()
+            # A function may have closed or replaced the stream.
+            with contextlib.suppress(ValueError, AttributeError):
+                sys.stdout.flush()
             request = ask(outcome)
     except (EOFError, BrokenPipeError):
         pass
