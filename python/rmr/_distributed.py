@@ -44,6 +44,13 @@ class Executor(abc.ABC):
     def map_input(self) -> Iterator[Outcome]:
         """Runs `map_task` over all of the input. Task numbers, then positions, must rise in input order."""
 
+    def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bool) -> _core.Shares | range:
+        """Each reduce task's share of the keys."""
+        return _core.Shares(outlines, self.slots * _SHARES_PER_SLOT, whole_groups)
+
+    def show_reduced(self, state: Run, done: int, total: int) -> None:
+        state.progress.show(done, total)
+
     @abc.abstractmethod
     def join_segments(self, segments: Segments) -> None:
         """Writes each part file from its segments, which are given with their sizes."""
@@ -95,9 +102,7 @@ def _run_phases(state: Run, executor: Executor, shape: _core.Engine, tally: Tall
     run_bytes = sum(size for *_, size in runs)
 
     state.progress.begin("reduce")
-    shares = _core.Shares(
-        [outline for _, _, outline, _ in runs], executor.slots * _SHARES_PER_SLOT, shape.whole_groups
-    )
+    shares = executor.share_out([outline for _, _, outline, _ in runs], run_bytes, shape.whole_groups)
     count = len(shares)
     places: list[tuple[int, int] | None] = [None] * count
     if shape.is_numbered and count > 1:
@@ -111,7 +116,7 @@ def _run_phases(state: Run, executor: Executor, shape: _core.Engine, tally: Tall
     reduced = {}
     for number, result in results(executor.run(_tasks.reduce_task, arguments, count), tally):
         reduced[number] = result
-        state.progress.show(run_bytes * len(reduced) // count, run_bytes)
+        executor.show_reduced(state, run_bytes * len(reduced) // count, run_bytes)
 
     segments: Segments = {}
     for parts, stored_at, prefix in map(reduced.__getitem__, range(count)):
