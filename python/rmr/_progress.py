@@ -10,11 +10,30 @@ if TYPE_CHECKING:
     from typing import Any
 
 _QUIET_SECONDS = 0.5
+_CELL_COLUMNS = 90
 
 
 def _in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+class _CellLine:
+    """A file for tqdm: one line of a cell's output, redrawn in place. It needs no widgets."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        import importlib
+
+        display = importlib.import_module("IPython.display").display
+        self._handle = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def write(self, text: str) -> None:
+        self._handle.update({"text/plain": text.strip()}, raw=True)
+
+    def flush(self) -> None:
+        pass
 
 
 class Progress:
@@ -26,6 +45,7 @@ class Progress:
         self._started = self._phase_started = time.perf_counter()
         self._phase: str | None = None
         self._bar: Any = None
+        self._cell: Any = None
 
     def begin(self, phase: str | None) -> None:
         now = time.perf_counter()
@@ -39,31 +59,35 @@ class Progress:
         """Both are in bytes: of the input while mapping, and of the runs while reducing."""
         if not self._is_shown or time.perf_counter() - self._started < _QUIET_SECONDS:
             return
+        # An iterator or a pipe has no known size.
+        known = total if total and total >= done else None
         if self._bar is None:
-            self._bar = self._open(done)
-        self._bar.total = total if total >= done else None
+            self._bar = self._open(done, known)
+        self._bar.total = known
         self._bar.update(done - self._bar.n)
 
-    def _open(self, done: int) -> Any:
-        import importlib.util
+    def _open(self, done: int, total: int | None) -> Any:
+        from tqdm import tqdm
 
-        if _in_notebook() and importlib.util.find_spec("ipywidgets"):
-            from tqdm.notebook import tqdm
-        else:
-            from tqdm import tqdm  # type: ignore[assignment]
+        if self._cell is None and _in_notebook():
+            self._cell = _CellLine()
         return tqdm(
             desc=f"{self._job}: {self._phase}",
             initial=done,
-            total=max(done, 1),
+            total=total,
             unit="B",
             unit_scale=True,
             leave=False,
             miniters=0,
+            # Tasks report in bursts, so the time left comes from the average rate and not the latest.
+            smoothing=0,
+            file=self._cell,
+            ncols=_CELL_COLUMNS if self._cell else None,
         )
 
     def write(self, stream: Any, text: str) -> None:
         """Prints without tearing the bar."""
-        if self._bar is not None:
+        if self._bar is not None and self._cell is None:
             self._bar.clear()
         stream.write(text)
         stream.flush()

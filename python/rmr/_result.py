@@ -5,13 +5,16 @@ from __future__ import annotations
 import itertools
 
 from . import _core
-from ._errors import shown
+from ._errors import require, shown
 from ._options import whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
+
+    from matplotlib.axes import Axes
+    from numpy.typing import NDArray
 
     from ._stored import Stored
     from ._tally import BadRecord, Tally
@@ -58,13 +61,15 @@ class Result:
         >>> rmr.wordcount(rmr.records(["b a c b"])).top(2)
         [('b', 2), ('a', 1)]
         """
-        n = whole("n", n, 0)
+        return self._top(whole("n", n, 0), "top")
+
+    def _top(self, n: int, method: str) -> list[tuple[Any, Any]]:
         engine, codec = self._store.engine(_core.usable_cores())
         best = engine.top(codec, n)
         if best is None:
             import heapq
 
-            best = heapq.nlargest(n, self._pairs("top"), key=_Rank)
+            best = heapq.nlargest(n, self._pairs(method), key=_Rank)
         return best
 
     def to_dict(self) -> dict[Any, Any]:
@@ -77,6 +82,54 @@ class Result:
                 f"the key {shown(repeated)} repeats, so a dict would lose records; use list(result)"
             )
         return pairs
+
+    def to_numpy(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The pairs as two arrays, `keys, values`, in memory.
+
+        Numbers, booleans and NumPy's times get their own type of array, and values that are arrays of one
+        shape become rows. Anything else, strings too, gives an array of objects.
+
+        >>> rmr.wordcount(rmr.records(["b a b"])).to_numpy()
+        (array(['a', 'b'], dtype=object), array([1, 2]))
+        """
+        from . import _frames
+
+        return _frames.to_numpy(self)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with columns `key` and `value` for pairs, a dict's own fields, or else `value` alone.
+
+        >>> rmr.wordcount(rmr.records(["b a b"])).to_pandas()
+          key  value
+        0   a      1
+        1   b      2
+        """
+        from . import _frames
+
+        return _frames.to_pandas(self)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets Polars, DuckDB and PyArrow read the result directly, a batch at a time."""
+        require("pyarrow", "parquet", "reading a Result as Arrow")
+        from . import _arrow
+
+        return _arrow.reader(self._stored()).__arrow_c_stream__(requested_schema)
+
+    def plot(self, n: int = 20, *, ax: Axes | None = None) -> Axes:
+        """Draws `top(n)` as horizontal bars, on `ax` or in a new figure, and returns the matplotlib Axes."""
+        from . import _plot
+
+        return _plot.bars(self, whole("n", n, 1), ax)
+
+    def __repr__(self) -> str:
+        from . import _display
+
+        return _display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from . import _display
+
+        return _display.as_html(self)
 
     def _pairs(self, method: str) -> Iterator[tuple[Any, Any]]:
         for record in self:
@@ -117,12 +170,23 @@ class _Rank:
         self.key, self.value = pair
 
     def __lt__(self, other: _Rank) -> bool:
-        missing = [value is None or (value != value) is True for value in (self.value, other.value)]
+        missing = [_is_missing(self.value), _is_missing(other.value)]
         if missing[0] != missing[1]:
             return missing[0]
-        if not missing[0] and self.value != other.value:
-            return bool(self.value < other.value)
+        try:
+            if not missing[0] and self.value != other.value:
+                return bool(self.value < other.value)
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"the values {shown(self.value)} and {shown(other.value)} have no order; pick a number from "
+                "each with rmr.map first, or use rmr.sort_by(result, key=...)"
+            ) from None
         return _core.sort_key(self.key) > _core.sort_key(other.key)
+
+
+def _is_missing(value: Any) -> bool:
+    # NumPy's scalars answer with a boolean of their own, but an array answers with an array.
+    return value is None or (getattr(value, "ndim", 0) == 0 and bool(value != value))
 
 
 def _warn_of_bad_records(count: int, first: BadRecord) -> None:
