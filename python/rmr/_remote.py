@@ -43,8 +43,12 @@ def opened(url: str, options: dict[str, Any]) -> Iterator[tuple[Any, str]]:
         cause = _credentials.scrub(f"{type(error).__name__}: {error}", options)
         codes = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
         code = next((code for kind, code in codes.items() if isinstance(error, kind)), errno.EIO)
-    # Raised out here, so that the original is not even its context.
-    raise OSError(code, f"The request failed ({cause}); check the URL and storage_options", url)
+    try:
+        raise OSError(code, f"The request failed ({cause}); check the URL and storage_options", url)
+    except OSError as error:
+        # Error trackers show even a suppressed context.
+        error.__context__ = None
+        raise
 
 
 def is_flat(system: Any) -> bool:
