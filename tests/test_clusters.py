@@ -17,7 +17,7 @@ import pytest
 import rmr
 from clusters import wait_for
 from rmr import _cluster, _cluster_parts
-from s3 import s3, s3_server  # noqa: F401
+from s3 import SECRET, s3, s3_server  # noqa: F401
 from support import read_parts, write_files
 
 pytestmark = pytest.mark.xdist_group("clusters")
@@ -112,7 +112,7 @@ JOBS = {
 
 def totals(result):
     """The counters that do not depend on how the work was divided."""
-    varying = ("combine_", "spilled_", "reduce_input_records", "bytes_read")
+    varying = ("combine_", "spilled_", "reduce_input_records")
     return {name: count for name, count in result.counters.items() if not name.startswith(varying)}
 
 
@@ -361,7 +361,8 @@ def test_what_a_node_cannot_reach_is_named(hidden, fault, tmp_path, shared, scra
 
 
 @on(*SCHEDULERS)
-def test_input_scratch_and_output_all_on_s3(cluster, data, tmp_path, s3):  # noqa: F811
+def test_input_scratch_and_output_all_on_s3(cluster, data, tmp_path, s3, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(_cluster, "_COMMITTED_BY_NODES", 0)
     s3.write({"data/numbers": (data / "numbers").read_bytes(), "data/none": ""})
     options = {"cluster": cluster, "tmp_dir": f"{s3.url}/tmp", "storage_options": s3.options}
     result = rmr.sort(f"{s3.url}/data", f"{s3.url}/out", partitions=3, **options)
@@ -392,6 +393,19 @@ def test_s3_is_left_empty_after_a_failure(cluster, s3):  # noqa: F811
             rmr.records(enumerate(range(99))), f"{s3.url}/out", reducer=lambda key, _: 1 / key, **options
         )
     assert s3.read() == {}
+
+
+@on("threads")
+def test_no_credentials_lie_in_tmp_dir(cluster, shared, s3):  # noqa: F811
+    s3.write({"in": "a\n"})
+
+    def mapper(line):
+        return [path.read_bytes() for path in shared.rglob("*") if path.is_file()]
+
+    with rmr.map(
+        f"{s3.url}/in", mapper=mapper, cluster=cluster, tmp_dir=shared, storage_options=s3.options
+    ) as seen:
+        assert any(seen) and not any(SECRET.encode() in content for content in seen)
 
 
 def test_what_is_not_a_cluster_is_refused(data, shared):

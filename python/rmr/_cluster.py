@@ -40,6 +40,8 @@ _LEAST_TASK_BYTES = 64 << 10
 # A function may be slow, so even a tiny input is shared among this many slots.
 _FEW_TASKS = 16
 _CHECKED_INPUTS = 8
+# An object store renames by copying, and one client sends too few requests at once for a large output.
+_COMMITTED_BY_NODES = 1 << 30
 
 # What a node evaluates for each call. As source text, it runs under any Python, with any rmr or none, and
 # it unpickles the request only where both match the driver's. Elsewhere it says what the node has.
@@ -87,7 +89,9 @@ class Cluster(Executor):
             shared.rsplit("/", 2)[0] if state.options.has_tmp_dir else None,
             [*dict.fromkeys(names[:: len(names) // _CHECKED_INPUTS + 1] + names[-1:])],
             (state.destination.path, state.destination.folder) if state.destination else None,
-            state.progress._is_shown,
+            state.progress.is_shown,
+            # However many nodes watch the shared folder, it gets a bounded number of requests a second.
+            max(2.0, self.slots / 200) if is_url(shared) else max(0.1, self.slots / 1000),
         )
         # The bytes that the bar stands for in this phase.
         self._phase_bytes = 0
@@ -105,10 +109,19 @@ class Cluster(Executor):
         if job.expected_bytes is not None:
             # Each task sizes its buffers and blocks for its own part of the input.
             job.expected_bytes //= task_count(job.expected_bytes, self.slots)
-        self._files.write(f"{shared}/job", state.payload(host, shared, share=1))
+        self._files.write(f"{shared}/job", self._payload(host))
         inputs = [each for sources in self._stretches for each in self._divide(sources, host)]
         self._phase_bytes = sum(sources.stored_bytes or 0 for sources in self._stretches)
         return self.run(_cluster_input.map_task, ((each, split_bytes) for each in inputs), len(inputs))
+
+    def _payload(self, host: Host) -> bytes:
+        """Credentials travel only in tickets, so that none lie in `tmp_dir`."""
+        job = self._state.job
+        options, job.storage_options = job.storage_options, {}
+        try:
+            return self._state.payload(host, self._shared, share=1)
+        finally:
+            job.storage_options = options
 
     def _check_nodes(self) -> None:
         replies = self._scheduler.run_everywhere("rmr-check", self._call("check", None, ()))
@@ -145,6 +158,20 @@ class Cluster(Executor):
         state.progress.begin("copy")
         self._phase_bytes = sum(state.sizes.values())
         list(results(self.run(task, ((each,) for each in fills), len(fills)), Tally()))
+        if is_url(folder) and self._phase_bytes >= _COMMITTED_BY_NODES:
+            with _remote.opened(folder, self._files.options) as (store, _):
+                if _remote.is_flat(store):
+                    state.destination.for_each = self._request_from_nodes
+
+    def _request_from_nodes(self, request: Callable[[Any], None], items: list[Any]) -> None:
+        calls: list[Call] = [
+            functools.partial(_remote.for_each, request, items[first :: self.slots])
+            for first in range(min(self.slots, len(items)))
+        ]
+        try:
+            list(self._unless_given_up(self._scheduler.run("rmr-commit", calls), "moving the parts in"))
+        finally:
+            self._scheduler.stop(self._ticket.poll_seconds)
 
     def run(
         self, task: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], count: int

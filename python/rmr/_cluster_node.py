@@ -25,7 +25,7 @@ from ._cluster_files import Files
 from ._cluster_prints import Prints
 from ._errors import JobError
 from ._failures import Failure
-from ._options import default_memory, is_url
+from ._options import default_memory
 from ._tasks import Session
 
 _MOST_DEFAULT_MEMORY = 1 << 30
@@ -46,10 +46,7 @@ class Ticket(NamedTuple):
     # The output as the user knows it, and the folder in which parts are written.
     output: tuple[str, str] | None
     shows_progress: bool
-
-    @property
-    def poll_seconds(self) -> float:
-        return 2.0 if is_url(self.shared) else 0.1
+    poll_seconds: float
 
 
 def this_process() -> tuple[str, int]:
@@ -104,6 +101,7 @@ class _Member:
             if self._session is None:
                 session = Session(self._files.read_start(f"{self._ticket.shared}/job"))
                 session.load()
+                session.job.storage_options = self._ticket.storage_options
                 per_core = default_memory() // _core.usable_cores()
                 session.job.memory = session.job.memory or min(per_core, _MOST_DEFAULT_MEMORY)
                 self._session = session

@@ -94,7 +94,7 @@ def results(outcomes: Iterator[Outcome], tally: Tally) -> Iterator[tuple[int, An
 
 
 def _run_phases(state: Run, executor: Executor, shape: _core.Engine, tally: Tally) -> None:
-    runs = []
+    runs: list[tuple[int, tuple[int, int], bytes, int]] = []
     for number, exported in results(executor.map_input(), tally):
         runs += [(number, *run) for run in exported]
         tally.check_bad_records(state.job.max_bad_records)
