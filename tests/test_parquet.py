@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import pickle
 import random
 import sys
 from collections import Counter, namedtuple
@@ -141,6 +142,19 @@ def test_all_parts_get_the_type_that_holds_every_value(tmp_path, values, arrow_t
         rows = {row["key"]: row["value"] for table in tables for row in table.to_pylist()}
         assert rows == dict(enumerate(expected or values))
         assert result.counters["bytes_written"] == sum(map(os.path.getsize, result.files))
+
+
+@pytest.mark.parametrize("values, arrow_type, _", COLUMNS, ids=lambda one: str(one)[:24])
+def test_shapes_found_apart_add_up_to_the_same_type(values, arrow_type, _):
+    from rmr._arrow_types import Shape
+
+    for order in (values, values[::-1]):
+        whole = Shape()
+        for value in order:
+            shape = Shape()
+            shape.see([{"v": value}])
+            whole.absorb(pickle.loads(pickle.dumps(shape)))
+        assert whole.arrow_type() == pa.struct({"v": arrow_type})
 
 
 def test_nanoseconds_are_kept(tmp_path):

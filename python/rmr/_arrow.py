@@ -21,9 +21,6 @@ from ._arrow_types import Shape, array  # noqa: E402
 if TYPE_CHECKING:
     from ._stored import Stored
 
-# Names and sizes.
-Files = list[tuple[str, int]]
-
 _TEXT_BLOCK = 4 << 20
 # The engine makes columns of a whole file at once.
 _LARGEST_AS_COLUMNS = 64 << 20
@@ -53,57 +50,64 @@ class Columns:
         )
 
 
-class Converter:
-    """`schema` holds every chunk that `see` was given."""
+def see(shape: Shape, chunk: list[Any] | Columns) -> None:
+    shape.see(chunk.extremes() if isinstance(chunk, Columns) else chunk)
 
-    def __init__(self, stored: Stored) -> None:
-        self._stored, self._shape = stored, Shape("value")
 
-    def see(self, chunk: list[Any] | Columns) -> None:
-        self._shape.see(chunk.extremes() if isinstance(chunk, Columns) else chunk)
+def find_shape(stored: Stored) -> Shape:
+    """Reads all the records. Shapes pickle, and `absorb` adds one to another."""
+    shape = Shape()
+    for chunk in chunks(stored):
+        see(shape, chunk)
+    return shape
 
-    def see_all(self) -> None:
-        for chunk in self.chunks(self._stored.files):
-            self.see(chunk)
 
-    def _has_fields(self) -> bool:
-        shape = self._shape
-        is_record = [*shape.examples] == [dict] or shape.lengths == {2}
-        return is_record and bool(shape.fields) and not shape.has_none
+def _has_fields(shape: Shape) -> bool:
+    is_record = [*shape.examples] == [dict] or shape.lengths == {2}
+    return is_record and bool(shape.fields) and not shape.has_none
 
-    def schema(self) -> Any:
-        if not self._shape.examples and not self._shape.has_none:
-            return pa.schema([("key", pa.null()), ("value", pa.null())])
-        whole = self._shape.arrow_type()
-        if not self._has_fields():
-            return pa.schema([("value", whole)])
-        names = ["key", "value"] if self._shape.lengths else [field.name for field in whole]
-        return pa.schema([field.with_name(name) for field, name in zip(whole, names, strict=True)])
 
-    def batch(self, chunk: list[Any] | Columns, schema: Any) -> Any:
-        if isinstance(chunk, Columns):
-            if [one.type for one in chunk.arrays] == schema.types:
-                return pa.record_batch([*chunk.arrays], schema=schema)
-            chunk = chunk.records()
-        whole = array(chunk, self._shape.arrow_type())
-        return pa.record_batch(whole.flatten() if self._has_fields() else [whole], schema=schema)
+def schema_of(shape: Shape) -> Any:
+    if not shape.examples and not shape.has_none:
+        return pa.schema([("key", pa.null()), ("value", pa.null())])
+    whole = shape.arrow_type()
+    if not _has_fields(shape):
+        return pa.schema([("value", whole)])
+    names = ["key", "value"] if shape.lengths else [field.name for field in whole]
+    return pa.schema([field.with_name(name) for field, name in zip(whole, names, strict=True)])
 
-    def chunks(self, files: Files) -> Iterator[list[Any] | Columns]:
-        """The records in some of the store's files, by the quickest way that gives them exactly."""
-        is_text = len(self._stored.layout) != len(_core.typed_layout(bytes(16)))
-        for file in files:
-            one = copy.copy(self._stored)
-            one.files = [file]
-            batches = filter(None, one.batches())
-            if not (first := next(batches, None)):
-                continue
-            if is_text:
-                yield from (_parse(block, first[0]) for block in _blocks(one))
-            elif columns := _numeric_columns(one, first[0]):
-                yield columns
-            else:
-                yield first
-                yield from batches
+
+def batch(chunk: list[Any] | Columns, shape: Shape, schema: Any) -> Any:
+    if isinstance(chunk, Columns):
+        if [one.type for one in chunk.arrays] == schema.types:
+            return pa.record_batch([*chunk.arrays], schema=schema)
+        chunk = chunk.records()
+    whole = array(chunk, shape.arrow_type())
+    return pa.record_batch(whole.flatten() if _has_fields(shape) else [whole], schema=schema)
+
+
+def portion(stored: Stored, files: list[tuple[str, int]]) -> Stored:
+    some = copy.copy(stored)
+    some.files = files
+    return some
+
+
+def chunks(stored: Stored) -> Iterator[list[Any] | Columns]:
+    """The records, by the quickest way that gives them exactly."""
+    # Only typed frames have a marker in their layout.
+    is_text = len(stored.layout) != len(_core.typed_layout(bytes(16)))
+    for file in stored.files:
+        one = portion(stored, [file])
+        batches = filter(None, one.batches())
+        if not (first := next(batches, None)):
+            continue
+        if is_text:
+            yield from (_parse(block, first[0]) for block in _blocks(one))
+        elif columns := _numeric_columns(one, first[0]):
+            yield columns
+        else:
+            yield first
+            yield from batches
 
 
 def _numeric_columns(stored: Stored, first: Any) -> Columns | None:
@@ -166,8 +170,6 @@ def _parse(block: bytes, like: Any) -> list[Any] | Columns:
 
 def reader(stored: Stored) -> Any:
     """A `pyarrow.RecordBatchReader`. The records are read twice, first to find their types."""
-    converter = Converter(stored)
-    converter.see_all()
-    schema = converter.schema()
-    batches = (converter.batch(chunk, schema) for chunk in converter.chunks(stored.files))
-    return pa.RecordBatchReader.from_batches(schema, batches)
+    shape = find_shape(stored)
+    schema = schema_of(shape)
+    return pa.RecordBatchReader.from_batches(schema, (batch(one, shape, schema) for one in chunks(stored)))

@@ -37,11 +37,11 @@ _KNOWN = {*_SIMPLE, *_TIMES, _NONE, int, Decimal, tuple, list, dict}
 class Shape:
     """What a column's values have been so far. `name` is for messages."""
 
-    def __init__(self, name: str, depth: int = 0) -> None:
+    def __init__(self, name: str = "value", depth: int = 0) -> None:
         if depth > _DEEPEST:
             raise JobError(f"a value is nested over {_DEEPEST} deep or holds itself; flatten it")
         self.name, self._depth = name, depth
-        self.examples: dict[type, Any] = {}
+        self.examples: dict[type, str] = {}
         self.has_none = False
         self._least = self._most = self._scale = 0
         self._whole_digits = 1
@@ -58,7 +58,8 @@ class Shape:
         self.has_none |= _NONE in kinds
         for kind in sorted(kinds - {_NONE}, key=str):
             same = values if len(kinds) == 1 else [value for value in values if _kind(value) is kind]
-            self.examples.setdefault(kind, same[0])
+            if kind not in self.examples:
+                self.examples[kind] = shown(same[0])
             if kind is int:
                 self._least, self._most = min(self._least, min(same)), max(self._most, max(same))
             elif kind is Decimal:
@@ -88,14 +89,18 @@ class Shape:
 
     def _see_dicts(self, dicts: Sequence[dict[Any, Any]]) -> None:
         names = dict.fromkeys(itertools.chain.from_iterable(dicts))
-        # A record's own fields are columns, however many they are.
-        is_wide = self._depth and len(names.keys() | self.fields.keys()) > _MOST_FIELDS
-        if self._keys or is_wide or not all(isinstance(name, str) for name in names):
+        if self._keys or self._is_wide(names) or not all(isinstance(name, str) for name in names):
+            if None in names:
+                raise self._unfit("a dict with the key None", "emit list(d.items())")
             self._as_map().see([*names])
             self._collapse().see([*itertools.chain.from_iterable(map(dict.values, dicts))])
         else:
             for name in names:
                 self._field(name).see([one.get(name) for one in dicts])
+
+    def _is_wide(self, names: dict[Any, Any]) -> bool:
+        # A record's own fields are columns, however many they are.
+        return self._depth > 0 and len(names.keys() | self.fields.keys()) > _MOST_FIELDS
 
     def _field(self, name: Any) -> Shape:
         if name not in self.fields:
@@ -118,12 +123,14 @@ class Shape:
         """The one shape of all items, into which any fields are merged."""
         self._items = self._items or Shape(f"{self.name} (its items)", self._depth + 1)
         for field in self.fields.values():
-            self._items._absorb(field)
+            self._items.absorb(field)
         self.fields = {}
         return self._items
 
-    def _absorb(self, other: Shape) -> None:
-        self.examples = other.examples | self.examples
+    def absorb(self, other: Shape) -> None:
+        """The same as seeing the values that `other` saw."""
+        self.examples |= other.examples
+        self.has_none |= other.has_none
         self._least, self._most = min(self._least, other._least), max(self._most, other._most)
         self._scale = max(self._scale, other._scale)
         self._whole_digits = max(self._whole_digits, other._whole_digits)
@@ -131,12 +138,12 @@ class Shape:
         self._zoned |= other._zoned
         self.lengths |= other.lengths
         for name, field in other.fields.items():
-            self._field(name)._absorb(field)
-        is_loose = self._items or other._items or len(self.lengths) > 1 or len(self.fields) > _MOST_FIELDS
+            self._field(name).absorb(field)
+        is_loose = self._items or other._items or len(self.lengths) > 1 or self._is_wide(self.fields)
         if is_loose and dict in self.examples:
-            self._as_map()._absorb(other._keys or Shape(""))
+            self._as_map().absorb(other._keys or Shape())
         if is_loose:
-            self._collapse()._absorb(other._items or Shape(""))
+            self._collapse().absorb(other._items or Shape())
 
     def _unfit(self, what: str, advice: str) -> JobError:
         return JobError(
@@ -154,7 +161,7 @@ class Shape:
                 raise self._unfit(f"floats and {largest}, which a float may round", "convert it with float()")
             return pa.float64()
         if len(kinds) > 1 and kinds != {list, tuple}:
-            examples = " and ".join(map(shown, self.examples.values()))
+            examples = " and ".join(self.examples.values())
             raise self._unfit(f"{examples}, but Parquet and Arrow need one type", "convert them to one")
         if self._items:
             items = self._items.arrow_type()
@@ -205,8 +212,6 @@ def array(values: Sequence[Any], arrow_type: Any) -> Any:
         inner = [*itertools.chain.from_iterable(present)]
         if not pa.types.is_map(arrow_type):
             return pa.ListArray.from_arrays(offsets, array(inner, arrow_type.value_type))
-        if None in inner:
-            raise JobError("a dict has the key None, which Parquet and Arrow forbid; emit list(d.items())")
         items = array([*itertools.chain.from_iterable(map(dict.values, present))], arrow_type.item_type)
         return pa.MapArray.from_arrays(offsets, array(inner, arrow_type.key_type), items)
     try:

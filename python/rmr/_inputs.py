@@ -30,7 +30,7 @@ class Standard:
 def as_list(input: Any) -> list[Any]:
     """Each of a job's inputs, with a plain path made a reader of lines."""
     inputs = list(input) if isinstance(input, list | tuple) else [input]
-    if not inputs:
+    if not inputs or any(isinstance(one, Reader) and not one.paths for one in inputs):
         raise FileNotFoundError(errno.ENOENT, "The list of inputs is empty; check the pattern that made it")
     for one in inputs:
         if not isinstance(one, str | bytes | os.PathLike | Standard | Reader | Records | Arrays | Result):

@@ -38,6 +38,9 @@ class _RemoteFile(io.RawIOBase):
         self._remote, self._url, self._options, self._offset = _remote, url, options, 0
         [(_, self._size)] = _remote.list_files([url], options)
 
+    def readable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._offset = (0, self._offset, self._size)[whence] + offset
         return self._offset

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ._arrow import Converter, Files
+from . import _arrow
+from ._arrow_types import Shape
 from ._options import default_memory, is_url
 
 if TYPE_CHECKING:
@@ -25,36 +27,39 @@ class _Widened(Exception):
 
 def write_parts(state: Run, stored: Stored) -> int:
     """Returns the bytes written."""
-    parts: list[Files] = [[] for _ in range(state.job.partitions)]
+    options, folder = state.options, state.destination.folder
+    parts = [_arrow.portion(stored, []) for _ in range(state.job.partitions)]
     for number, name, size, _ in state.store:
-        parts[number].append((name, size))
-    converter = Converter(stored)
+        parts[number].files.append((name, size))
 
-    def write_all() -> int:
-        schema = converter.schema()
-        return sum(_write_part(state, number, converter, files, schema) for number, files in enumerate(parts))
+    def write_all(shape: Shape) -> int:
+        return sum(
+            write_part(
+                part, shape, f"{folder}/{state.part_name(number)}", options.output_compression, options.memory
+            )
+            for number, part in enumerate(parts)
+        )
 
     # The first records nearly always show the types, which saves reading the rest twice.
-    converter.see(next(converter.chunks(stored.files), []))
-    try:
-        return write_all()
-    except _Widened:
-        converter.see_all()
-    return write_all()
+    shape = Shape()
+    _arrow.see(shape, next(_arrow.chunks(stored), []))
+    with contextlib.suppress(_Widened):
+        return write_all(shape)
+    return write_all(_arrow.find_shape(stored))
 
 
-def _write_part(state: Run, number: int, converter: Converter, files: Files, schema: Any) -> int:
-    name = f"{state.destination.folder}/{state.part_name(number)}"
-    group_bytes = min(max((state.options.memory or default_memory()) // 4, 1 << 20), _GROUP_BYTES)
-    compression = state.options.output_compression or "snappy"
-    with _RemotePart(name, state.job.storage_options) if is_url(name) else open(name, "wb") as file:
+def write_part(stored: Stored, shape: Shape, name: str, compression: str | None, memory: int | None) -> int:
+    """Writes all of `stored` to a path or URL, and returns the file's size."""
+    schema, compression = _arrow.schema_of(shape), compression or "snappy"
+    group_bytes = min(max((memory or default_memory()) // 4, 1 << 20), _GROUP_BYTES)
+    with _RemotePart(name, stored.storage_options) if is_url(name) else open(name, "wb") as file:
         with pq.ParquetWriter(file, schema, compression=compression, write_page_checksum=True) as writer:
             held, size = [], 0
-            for chunk in converter.chunks(files):
-                converter.see(chunk)
-                if converter.schema() != schema:
+            for chunk in _arrow.chunks(stored):
+                _arrow.see(shape, chunk)
+                if _arrow.schema_of(shape) != schema:
                     raise _Widened
-                held.append(converter.batch(chunk, schema))
+                held.append(_arrow.batch(chunk, shape, schema))
                 size += held[-1].nbytes
                 if size >= group_bytes:
                     writer.write_table(pa.Table.from_batches(held))
@@ -74,6 +79,9 @@ class _RemotePart(io.RawIOBase):
         from . import _remote
 
         self.upload, self._size = _remote.create(url, options), 0
+
+    def writable(self) -> bool:
+        return True
 
     def write(self, content: Any) -> int:
         self.upload.write(content)

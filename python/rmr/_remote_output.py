@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 from typing import TYPE_CHECKING, Any
 
 from . import _credentials, _folders, _remote
@@ -35,6 +36,8 @@ class Destination:
         # What `close` must take back, and whether it must spare the only whole output that is left.
         self._moved: list[str] = []
         self._keeps_staging = False
+        # Makes a request for each item. A cluster replaces it, to copy a large output from all its nodes.
+        self.for_each = _remote.for_each
         self._refuse_overlap(inputs.urls)
         entry = _remote.describe(self.path, self._options)
         if entry and entry["type"] != "directory":
@@ -93,7 +96,7 @@ class Destination:
         _remote.remove(self._urls([SUCCESS] if SUCCESS in old else []), options)
         self._keeps_staging, self._moved = bool(old), [] if old else [SUCCESS, *parts]
         _remote.remove(self._urls([name for name in old if name != SUCCESS]), options)
-        _remote.for_each(self._move_in, [*parts])
+        self.for_each(functools.partial(_move_in, self.folder, options), [*parts])
         arrived = _remote.entries(self.path, options)
         if any(arrived.get(name, {}).get("size") != entry["size"] for name, entry in parts.items()):
             raise OSError(errno.EIO, "The store did not copy every part; run the job again", self.path)
@@ -103,17 +106,18 @@ class Destination:
             for url in self._urls(others):
                 _remote.remove_tree(url, options)
 
-    def _move_in(self, name: str) -> None:
-        with _remote.opened(_remote.child(self.folder, name), self._options) as (system, path):
-            move = system.cp_file if _remote.is_flat(system) else system.mv
-            move(path, f"{path.rsplit('/', 3)[0]}/{name}")
-
     def close(self) -> None:
         # The store may be what failed the job, whose own error says more.
         with contextlib.suppress(OSError):
             _remote.remove(self._urls(self._moved), self._options)
             if not self._keeps_staging:
                 _remote.remove_tree(self._staging, self._options)
+
+
+def _move_in(folder: str, options: dict[str, Any], name: str) -> None:
+    with _remote.opened(_remote.child(folder, name), options) as (system, path):
+        move = system.cp_file if _remote.is_flat(system) else system.mv
+        move(path, f"{path.rsplit('/', 3)[0]}/{name}")
 
 
 def stamp(url: str, options: dict[str, Any]) -> object:
