@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from . import _driver
 from ._arrays import Arrays
+from ._errors import shown
+from ._functions import map_job
 from ._inputs import as_list
 from ._job import Job
 from ._options import Options, flag, whole
 from ._readers import Reader, Records, separator
+from ._tally import Tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,16 +44,27 @@ def wordcount(
     >>> rmr.wordcount(rmr.records(["The cat, the hat"]), pattern=r"\\w+", lowercase=True).to_dict()
     {'cat': 1, 'hat': 1, 'the': 2}
     """
-    if isinstance(stopwords, str | bytes):
-        raise TypeError(
-            f"stopwords must be a collection of words, such as {stopwords.split()[:3]!r}, not one string"
-        )
     if not isinstance(pattern, str | None):
         raise TypeError(f"pattern must be a str, such as r'\\w+', not {type(pattern).__name__}")
-    words = [word.encode() if isinstance(word, str) else word for word in stopwords]
-    spec = {"pattern": pattern, "lowercase": flag("lowercase", lowercase), "stopwords": words}
-    spec["ngram"] = whole("ngram", ngram, 1, MAX_NGRAM)
-    return run_on_lines(wordcount, {"kind": "wordcount", **spec}, input, output, options)
+    spec = {
+        "kind": "wordcount",
+        "pattern": pattern,
+        "lowercase": flag("lowercase", lowercase),
+        "stopwords": _words(stopwords),
+        "ngram": whole("ngram", ngram, 1, MAX_NGRAM),
+    }
+    return run_on_lines(wordcount, spec, input, output, options)
+
+
+def _words(stopwords: Any) -> list[bytes]:
+    usage = "stopwords must be a collection of words, such as ['a', 'the']"
+    if isinstance(stopwords, str | bytes):
+        raise TypeError(f"{usage}, not one string; split it first")
+    words = list(stopwords) if hasattr(stopwords, "__iter__") else [stopwords]
+    for word in words:
+        if not isinstance(word, str | bytes):
+            raise TypeError(f"{usage}; {shown(word)} is no word")
+    return [word.encode() if isinstance(word, str) else word for word in words]
 
 
 def sort(
@@ -64,7 +78,7 @@ def sort(
 ) -> Result:
     """Sorts one number a line by exact value, giving `(rank, number)`, or bare numbers without `rank`.
 
-    64-bit integers are fastest. Decimals and larger integers print as typed, and iterate as `Decimal` and `int`.
+    64-bit integers are fastest. Decimals print as typed, and iterate as `Decimal`.
 
     >>> list(rmr.sort(rmr.records(["33", "+007", "-1.50"])))
     [(1, Decimal('-1.50')), (2, 7), (3, 33)]
@@ -123,38 +137,48 @@ def distinct(input: Input, output: Path | None = None, **options: Unpack[Keyword
 
 
 def run_on_lines(function: Any, spec: dict[str, Any], input: Any, output: Any, keywords: Any) -> Result:
-    options = Options(function, keywords)
-    inputs = [_as_lines(one, function.__name__, keywords) for one in as_list(input)]
-    return _driver.run(
-        Job(function.__name__, {**spec, "raw": options.encoding is None}), inputs, output, options
-    )
+    options, skipped = Options(function, keywords), Tally()
+    inputs = [_as_lines(one, function, keywords, skipped) for one in as_list(input)]
+
+    def count_skipped(tally: Tally) -> None:
+        tally.absorb(skipped, task=-1)
+        tally.check_bad_records(options.max_bad_records)
+
+    job = Job(function.__name__, {**spec, "raw": options.encoding is None})
+    return _driver.run(job, inputs, output, options, count_skipped)
 
 
-def _as_lines(one: Any, job: str, keywords: dict[str, Any]) -> Any:
-    """Records that are not lines are stored first; the engine then reads their text form."""
-    from ._functions import map
+def _as_lines(one: Any, function: Any, keywords: dict[str, Any], skipped: Tally) -> Any:
+    """Records that are not lines are stored first; the engine then reads their text form.
 
-    if not isinstance(one, Records | Arrays | Reader) or (
-        isinstance(one, Reader) and one.spec["format"] == "lines"
-    ):
+    The bad ones among them go to `skipped`, to be counted and reported once, with the job's own.
+    """
+    format = one.spec["format"] if isinstance(one, Reader) else None
+    if not isinstance(one, Records | Arrays | Reader) or format == "lines":
         return one
-    kept = {
-        name: value
-        for name, value in keywords.items()
-        if name not in ("partitions", "output_format", "output_compression")
-    }
-    if not isinstance(one, Reader):
-        return map(one, mapper=_listed, **{**kept, "workers": 0} if kept.get("cluster") is None else kept)
-    if one.spec["format"] not in ("pairs", "jsonl"):
+    if format not in (None, "pairs", "jsonl"):
+        job, column = function.__name__, "1" if format == "files" else '"text"'
         raise TypeError(
-            f"{job} reads lines, not the records of rmr.{one.spec['format']}; pass the path itself, or pick the "
-            f'text out first: rmr.{job}(rmr.map(reader, mapper=lambda row: row["text"]))'
+            f"{job} reads lines, not the records of rmr.{format}; pass the path itself, or pick the "
+            f"text out first: rmr.{job}(rmr.map(reader, mapper=lambda row: row[{column}]))"
         )
-    return map(one, mapper=_listed, **kept)
+    options = Options(
+        function, {**keywords, "partitions": 1, "output_format": "text", "output_compression": None}
+    )
+    if format is None and options.cluster is None:
+        options.workers = 0
+
+    def take_skipped(tally: Tally) -> None:
+        count = tally.counters["bad_records"]
+        skipped.count([("bad_records", count), ("map_input_records", count)])
+        skipped.bad += tally.bad
+        tally.bad = []
+
+    return _driver.run(map_job(_listed, 1), [one], None, options, take_skipped)
 
 
 def _listed(record: Any) -> list[Any]:
-    """Text is cut into its lines, so whole texts and lines that kept their endings can be passed as they are."""
+    """Cuts text into lines, so that whole texts, and lines that kept their endings, can be passed."""
     if isinstance(record, dict | list):
         raise TypeError("this job reads lines, not dicts or lists; pick the text out with rmr.map first")
     if isinstance(record, str):

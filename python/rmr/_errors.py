@@ -77,7 +77,7 @@ def record_error(described: Described, raised: BaseException | None) -> Error:
     else:
         # Without a line, the engine holds no text of the record, only its repr.
         lines = [f"{_place(path, line)}: {cause}", f"  record: {shown(record) if line else record!s}"]
-        if raised.__traceback__ and " raised " in cause:
+        if cause.startswith(("the mapper raised ", "the key function raised ")):
             lines += [
                 *_raised_at(raised),
                 "  Fix the function, or pass max_bad_records= to skip such records.",
@@ -92,8 +92,16 @@ def key_error(role: str, key: object, raised: BaseException) -> JobError:
     """With no `role`, the exception is rmr's own objection to what a function returned."""
     cause = f"the {role} raised {type(raised).__name__}: {raised}" if role else str(raised)
     lines = [f"key {shown(key)}: {cause}", *_raised_at(raised)]
-    if isinstance(raised, TypeError) and "Values" in str(raised):
-        lines.append(f"  A {role} gets a key and all of its values, as in: lambda key, values: sum(values)")
+    if role and isinstance(raised, TypeError | AttributeError) and "Values" in str(raised):
+        lines.append(
+            f"  A {role} gets a key and all of its values, as in: lambda key, values: sum(values). They "
+            "are a read-only sequence; list(values) makes a list of them."
+        )
+    elif role and len(lines) == 1:
+        lines.append(f"  Emit values that this {role} can work on, or pass a function of your own.")
+    elif not role and " cannot be a key" in cause:
+        # By now the group's own key was accepted, so this one is a value to sort by.
+        lines.append("  Pick out what to sort by, as in: sort_values=lambda value: value[0]")
     error = JobError("\n".join(lines))
     error.key, error.__cause__ = key, raised
     return error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import types
 
 import tblib
 
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LONGEST_CHAIN = 20
+# Frames are pickled one inside another, so of a runaway recursion only this many at each end are kept.
+_FRAMES_AT_EACH_END = 40
 
 
 def _without_init(cls: type[BaseException], args: tuple[Any, ...], state: dict[str, Any]) -> BaseException:
@@ -24,7 +27,7 @@ def _without_init(cls: type[BaseException], args: tuple[Any, ...], state: dict[s
 class Failure:
     def __init__(self, error: BaseException, dumps: Callable[[Any], bytes], depth: int = 0) -> None:
         self._name, self._message = type(error).__name__, _message(error)
-        self._frames = tblib.Traceback(error.__traceback__).to_dict() if error.__traceback__ else None
+        self._frames = _frames(error.__traceback__)
         # Many exceptions pickle but do not load again, because `__init__` takes other arguments than `args`.
         self._pickles = []
         for form in (error, (type(error), error.args, error.__dict__), (type(error), (self._message,), {})):
@@ -33,11 +36,15 @@ class Failure:
             except Exception:
                 continue
         self._is_cause = error.__cause__ is not None
-        earlier = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-        self._earlier = Failure(earlier, dumps, depth + 1) if earlier and depth < _LONGEST_CHAIN else None
+        earlier = error.__cause__ if error.__suppress_context__ else error.__context__
+        self._earlier = (
+            Failure(earlier, dumps, depth + 1) if earlier is not None and depth < _LONGEST_CHAIN else None
+        )
 
     def exception(self) -> BaseException:
-        error = self._load() or type(self._name, (Exception,), {})(self._message)
+        error = self._load()
+        if error is None:
+            error = type(self._name, (Exception,), {})(self._message)
         if self._earlier:
             setattr(error, "__cause__" if self._is_cause else "__context__", self._earlier.exception())
         return error.with_traceback(self._frames and tblib.Traceback.from_dict(self._frames).as_traceback())
@@ -52,6 +59,17 @@ class Failure:
             if _message(error) == self._message:
                 return error
         return None
+
+
+def _frames(traceback: types.TracebackType | None) -> Any:
+    entries = []
+    while traceback:
+        entries.append(traceback)
+        traceback = traceback.tb_next
+    del entries[_FRAMES_AT_EACH_END:-_FRAMES_AT_EACH_END]
+    for entry in reversed(entries):
+        traceback = types.TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback and tblib.Traceback(traceback).to_dict()
 
 
 def _message(error: BaseException) -> str:

@@ -81,7 +81,9 @@ def mapreduce(
             "a combiner would merge values before sort_values could sort them; remove one of the two"
         )
     if reducer is None:
-        _signatures.check("reducer", reducer)
+        raise TypeError('mapreduce needs a reducer, such as "sum" or "list"; to only map, use rmr.map')
+    if reducer is _reducers.top:
+        raise TypeError("rmr.top makes a reducer; call it with a count, as in: reducer=rmr.top(10)")
     functions = {
         "mapper": mapper,
         "reducer": None if isinstance(reducer, str) else reducer,
@@ -115,8 +117,11 @@ def map(
     """
     checked, inputs = Options(map, options), as_list(input)
     _signatures.check("mapper", mapper)
-    job = _job("map", {}, [(mapper, None)] * len(inputs), {"mapper": mapper, "setup": setup})
-    return _driver.run(job, inputs, output, checked)
+    return _driver.run(map_job(mapper, len(inputs), setup), inputs, output, checked)
+
+
+def map_job(mapper: Function, inputs: int, setup: Callable[[], object] | None = None) -> Job:
+    return _job("map", {}, [(mapper, None)] * inputs, {"mapper": mapper, "setup": setup})
 
 
 def sort_by(
@@ -220,8 +225,8 @@ def _check_key_kinds(tally: Tally) -> None:
     if left and right and not left & right:
         names = [" or ".join(sorted(_kind_name(kinds) for kinds in side)) for side in (left, right)]
         raise JobError(
-            f"the left keys are {names[0]} and the right keys are {names[1]}, so nothing can match; convert one "
-            'side, with on= or with rmr.csv(..., types={"id": int})'
+            f"the left keys are {names[0]} and the right keys are {names[1]}, so nothing can match; "
+            'convert one side, with on= or with rmr.csv(..., types={"id": int})'
         )
 
 

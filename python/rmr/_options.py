@@ -71,7 +71,7 @@ class Options:
         self.tmp_dir = _core.temp_dir() if given["tmp_dir"] is None else given["tmp_dir"]
         self.tmp_dir = location("tmp_dir", self.tmp_dir)
         self.has_tmp_dir = given["tmp_dir"] is not None
-        self.storage_options = dict(given["storage_options"] or {})
+        self.storage_options = _storage_options(given["storage_options"] or {})
         self.cluster = given["cluster"]
 
 
@@ -87,6 +87,15 @@ def _unknown_option(job: Any, name: str) -> str:
     close = difflib.get_close_matches(name, known, 1)
     advice = f"did you mean {close[0]!r}?" if close else f"its options are {', '.join(known)}"
     return f"{job.__name__}() has no option {name!r}; {advice}"
+
+
+def _storage_options(given: Any) -> dict[str, Any]:
+    if not hasattr(given, "keys"):
+        # The value is not shown, since it may be a secret.
+        raise TypeError(
+            f'storage_options must be a dict, such as {{"anon": True}}, not {type(given).__name__}'
+        )
+    return dict(given)
 
 
 def whole(name: str, value: Any, least: int, most: int = UNLIMITED) -> int:
@@ -114,6 +123,8 @@ def codec(name: Any) -> str | None:
     """The codec's own name, in which each spelling of UTF-8 is "utf-8"."""
     if name is None:
         return None
+    if not isinstance(name, str):
+        raise TypeError(f'encoding must be a Python codec name such as "gbk", or None, not {name!r}')
     try:
         "".encode(name)
     except LookupError:

@@ -6,8 +6,11 @@ values name it by a number from the job's table of classes.
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import decimal
+import enum
+import functools
 import io
 import marshal
 import os
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 # Whoever needs a class holds its table, so these need not keep it alive.
 _CLASSES: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 _NUMBERS: weakref.WeakKeyDictionary[type, int] = weakref.WeakKeyDictionary()
+_CACHED: Any = type(functools.cache(int))
 _STANDARD = {datetime.date, datetime.timedelta, decimal.Decimal, int, str}
 
 
@@ -37,6 +41,18 @@ def _enrol(cls: type, table: dict[type, int]) -> None:
     _CLASSES[table[cls]] = cls
 
 
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _keeping_slots(cls: type, reduced: Any) -> Any:
+    """cloudpickle copies a class without its slots, and the original cannot load that copy's instances."""
+    if reduced is not NotImplemented and "__slots__" in vars(cls) and not issubclass(cls, enum.Enum | tuple):
+        _, _, _, namespace, *_ = reduced[1]
+        namespace["__slots__"] = vars(cls)["__slots__"]
+    return reduced
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, table: dict[type, int], adopts: bool, by_number: bool) -> None:
         self.file = io.BytesIO()
@@ -47,10 +63,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(thing, types.CodeType):
             # cloudpickle drops the file name, without which a traceback cannot show the user's lines.
             return marshal.loads, (marshal.dumps(thing),)
+        if isinstance(thing, _CACHED) and (thing.__module__ == "__main__" or "<" in thing.__qualname__):
+            # By itself it would go by a name that no worker can import.
+            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        if type(thing) is functools.cached_property:
+            # Before Python 3.12 it holds a lock.
+            return functools.cached_property, (thing.func,), {"attrname": thing.attrname}
         if not isinstance(thing, type):
             return super().reducer_override(thing)
         if not (self.by_number and thing in self.table):
-            by_value = super().reducer_override(thing)
+            by_value = _keeping_slots(thing, super().reducer_override(thing))
             if by_value is NotImplemented or not self.adopts or thing.__module__ == "builtins":
                 return by_value
             _enrol(thing, self.table)
@@ -60,7 +82,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class ValuePickler:
-    """One that `adopts` adds new classes to the table, so only the process that keeps the table may use it."""
+    """One that `adopts` adds new classes to the table, so only the table's keeper may use it."""
 
     def __init__(self, table: dict[type, int], adopts: bool) -> None:
         self._table, self._adopts = table, adopts
@@ -95,8 +117,8 @@ def dump_job(job: Any, table: dict[type, int], functions: dict[str, Any]) -> byt
             for path in _culprits(function, set())
         )
         raise TypeError(
-            f"{next(culprits, 'the job holds something')}, which cannot be sent to worker processes ({error}); "
-            "create it inside the function or in setup=, or pass workers=0"
+            f"{next(culprits, 'the job holds something')}, which cannot be sent to worker processes "
+            f"({error}); create it inside the function or in setup=, or pass workers=0"
         ) from error
     return pickler.file.getvalue()
 
@@ -110,7 +132,7 @@ def load_job(pickled: bytes) -> tuple[Any, dict[type, int]]:
 
 def _can_pickle(thing: Any) -> bool:
     try:
-        cloudpickle.dumps(thing)
+        _Pickler({}, adopts=False, by_number=False).dump(thing)
     except Exception:
         return False
     return True
@@ -133,7 +155,9 @@ def _held(thing: Any) -> Iterator[tuple[str, Any]]:
         yield "self", thing.__self__
     elif code:
         for name, cell in zip(code.co_freevars, thing.__closure__ or (), strict=True):
-            yield name, cell.cell_contents
+            # A variable that is not yet assigned has an empty cell.
+            with contextlib.suppress(ValueError):
+                yield name, cell.cell_contents
         yield from zip(
             code.co_varnames[: code.co_argcount][::-1], (thing.__defaults__ or ())[::-1], strict=False
         )
@@ -146,5 +170,11 @@ def _held(thing: Any) -> Iterator[tuple[str, Any]]:
             )
     elif hasattr(thing, "func") and hasattr(thing, "keywords"):
         yield from (("func", thing.func), *thing.keywords.items(), *(("args", held) for held in thing.args))
+    elif isinstance(thing, dict):
+        yield from thing.items()
+    elif isinstance(thing, type):
+        yield from (item for item in vars(thing).items() if item[0] not in ("__dict__", "__weakref__"))
     else:
         yield from getattr(thing, "__dict__", {}).items()
+        if not _can_pickle(type(thing)):
+            yield from _held(type(thing))

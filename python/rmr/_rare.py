@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import datetime
 import decimal
 import math
@@ -42,6 +44,30 @@ def _builtin(thing: Any) -> Any:
     return bytes(memoryview(thing)) if isinstance(thing, bytes) else thing
 
 
+def _scalar(thing: Any) -> Any:
+    """As `_builtin`, but a long double, which NumPy does not convert, becomes a float or else a `Decimal`."""
+    thing = _builtin(thing)
+    if _is_numpy(thing, "longdouble"):
+        return float(thing) if float(thing) == thing else decimal.Decimal(str(thing))
+    return thing
+
+
+def _sorted_set(members: set[Any] | frozenset[Any]) -> list[Any]:
+    """In key order, since a set's own order changes with the hash seed."""
+    with contextlib.suppress(TypeError):
+        return sorted(members, key=_core.sort_key)
+    try:
+        return sorted(members, key=lambda member: _core.sort_key(_without_sets(member)))
+    except TypeError:
+        raise TypeError(f"the members of the set {shown(members)} have no fixed order; use a list") from None
+
+
+def _without_sets(member: Any) -> Any:
+    if isinstance(member, frozenset):
+        member = tuple(_sorted_set(member))
+    return tuple(map(_without_sets, member)) if isinstance(member, tuple) else member
+
+
 def number(text: str) -> int | decimal.Decimal:
     exact = decimal.Decimal(text)
     return int(exact) if text.lstrip("-").isdigit() else exact
@@ -58,7 +84,7 @@ def items_of(result: Any) -> Iterable[Any]:
     if isinstance(result, Arrays):
         return result
     if isinstance(result, set | frozenset):
-        return iter(sorted(result, key=_core.sort_key))
+        return iter(_sorted_set(result))
     is_one = isinstance(result, str | bytes | bytearray | memoryview | Mapping | type)
     is_array = hasattr(result, "__array__") or hasattr(result, "typecode")
     return iter((result,) if is_one or is_array or not hasattr(result, "__iter__") else result)
@@ -81,28 +107,35 @@ def key_parts(key: Any) -> tuple[str, Any]:
         return _time_parts(key)
     if _is_numpy(key, "datetime64") or _is_numpy(key, "timedelta64"):
         return _numpy_time_parts(key)
-    plain = _builtin(key)
+    plain = _scalar(key)
     if isinstance(plain, str):
         return "str", plain.encode(errors="surrogatepass")
     if isinstance(plain, bytes | float | bool):
         return "plain", plain
     if isinstance(plain, int | decimal.Decimal):
         return _number_parts(decimal.Decimal(plain))
-    advice = {
+    advices: dict[type, str] = {
         list: "tuple(key)",
         set: "tuple(sorted(key))",
         frozenset: "tuple(sorted(key))",
         dict: "tuple(key.items())",
+        bytearray: "bytes(key)",
     }
+    advice = advices.get(type(key), "str(key) or a tuple of its fields")
     raise TypeError(
-        f"{shown(key)} cannot be a key; use {advice.get(type(key), 'str(key) or a tuple of its fields')}. Keys "
-        "are None, numbers, str, bytes, dates, times, and tuples of these"
+        f"{shown(key)} cannot be a key; use {advice}. Keys to group or sort by are None, numbers, str, "
+        "bytes, dates, times, and tuples of these"
     )
+
+
+def _not_finite(exact: decimal.Decimal) -> float:
+    """`float` alone refuses a signalling NaN."""
+    return math.nan if exact.is_nan() else float(exact)
 
 
 def _number_parts(exact: decimal.Decimal) -> tuple[str, Any]:
     if not exact.is_finite():
-        return "plain", math.nan if exact.is_nan() else float(exact)
+        return "plain", _not_finite(exact)
     if abs(exact.adjusted()) > 10**9:
         raise TypeError(f"{shown(exact)} cannot be a key; its exponent is beyond a billion")
     below = float(exact)
@@ -141,7 +174,7 @@ def _numpy_time_parts(key: Any) -> tuple[str, Any]:
         return "date", int(key.astype("M8[D]").view("i8")) * _DAY
     if unit not in ("W", *_core.INSTANT_UNITS):
         raise TypeError(f"{key!r} cannot be a key; convert it to a unit from days to nanoseconds")
-    nanoseconds = int(key.view("i8")) * step * int(numpy.timedelta64(1, unit) // numpy.timedelta64(1, "ns"))
+    nanoseconds = int(key.view("i8")) * step * int(numpy.array(1, f"m8[{unit}]").astype("m8[ns]").view("i8"))
     return "datetime" if key.dtype.kind == "M" else "duration", nanoseconds
 
 
@@ -153,20 +186,16 @@ def plain(value: Any, depth: int = 0) -> Any:
         )
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
-    value = _builtin(value)
+    if isinstance(value, datetime.timedelta) or _is_numpy(value, "timedelta64"):
+        return _duration(key_parts(value)[1])
+    value = _scalar(value)
     if isinstance(value, str):
         return _encodable(value)
     if value is None or isinstance(value, bytes | float | bool):
         return value
     if isinstance(value, int | decimal.Decimal):
         exact = decimal.Decimal(value)
-        return (
-            bytearray(str(exact).encode())
-            if exact.is_finite()
-            else math.nan
-            if exact.is_nan()
-            else float(exact)
-        )
+        return bytearray(str(exact).encode()) if exact.is_finite() else _not_finite(exact)
     if isinstance(value, bytearray):
         return bytes(value)
     if isinstance(value, Mapping):
@@ -174,17 +203,26 @@ def plain(value: Any, depth: int = 0) -> Any:
     if _is_numpy(value, "datetime64"):
         return str(value)
     if _is_numpy(value, "ndarray") or hasattr(value, "typecode"):
-        is_time = _is_numpy(value, "ndarray") and value.dtype.kind == "M"
-        return plain((value.astype(str) if is_time else value).tolist(), depth + 1)
+        # `tolist` would turn fine units of time into bare integers.
+        is_time = _is_numpy(value, "ndarray") and value.dtype.kind in "mM"
+        return plain((list(value) if value.ndim else value[()]) if is_time else value.tolist(), depth + 1)
     if isinstance(value, set | frozenset):
-        value = sorted(value, key=_core.sort_key)
-    if isinstance(value, list | tuple):
+        value = _sorted_set(value)
+    if isinstance(value, list | tuple | collections.deque):
         items = [*map(plain, value, [depth + 1] * len(value))]
-        return items if isinstance(value, list) else tuple(items)
+        return tuple(items) if isinstance(value, tuple) else items
     raise JobError(
-        f"a {type(value).__name__} has no form as text or JSON: {shown(value)}; emit a str, tuple or dict in its "
-        "place, or pass no output and iterate the Result"
+        f"a {type(value).__name__} has no form as text or JSON: {shown(value)}; emit a str, tuple or dict "
+        "in its place, or pass no output and iterate the Result"
     )
+
+
+def _duration(nanoseconds: int | None) -> str:
+    """ISO 8601, in seconds alone."""
+    if nanoseconds is None:
+        return "NaT"
+    seconds, rest = divmod(abs(nanoseconds), 10**9)
+    return f"{'-' * (nanoseconds < 0)}PT{seconds}{f'.{rest:09}'.rstrip('.0')}S"
 
 
 def _encodable(text: str) -> str | bytes:

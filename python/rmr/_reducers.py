@@ -15,6 +15,17 @@ _BUILTINS = [(sum, "sum"), (len, "count"), (min, "min"), (max, "max"), (list, "l
 COMBINERS = ("sum", "min", "max", "first", "last")
 
 
+class _Lowest:
+    def __lt__(self, other: object) -> bool:
+        return other is not self
+
+    def __gt__(self, other: object) -> bool:
+        return False
+
+
+_LOWEST = _Lowest()
+
+
 class Top:
     def __init__(self, k: int, key: Callable[[Any], Any] | None) -> None:
         self.k, self.key = k, key
@@ -22,7 +33,14 @@ class Top:
     def __call__(self, _: Any, values: Sequence[Any]) -> list[Any]:
         import heapq
 
-        return heapq.nlargest(self.k, values, key=self.key)
+        key = self.key
+
+        def rank(value: Any) -> Any:
+            # A NaN compares with nothing, and would leave the heap in an order that depends on the splits.
+            score = value if key is None else key(value)
+            return score if score == score else _LOWEST
+
+        return heapq.nlargest(self.k, values, key=rank)
 
     def __repr__(self) -> str:
         return f"rmr.top({self.k})"
@@ -30,6 +48,8 @@ class Top:
 
 def top(k: int, key: Callable[[Any], Any] | None = None) -> Top:
     """A reducer that keeps each key's `k` largest values, largest first; equal ones stay in input order.
+
+    A NaN counts as the smallest.
 
     >>> rmr.mapreduce(rmr.records([("a", 1), ("a", 3), ("a", 2)]), reducer=rmr.top(2)).to_dict()
     {'a': [3, 2]}
@@ -64,7 +84,10 @@ def _max(values: Sequence[Any], _: int) -> Any:
 
 
 def _set(_: Any, values: Sequence[Any]) -> set[Any]:
-    return set(values)
+    members = set(values)
+    # Decoding makes some NaNs one object and others not, depending on the splits.
+    members.difference_update([one for one in members if isinstance(one, float) and one != one][1:])
+    return members
 
 
 def _distinct(_: Any, values: Sequence[Any]) -> list[Any]:
@@ -96,7 +119,7 @@ def is_named(reducer: Any) -> bool:
 
 def spec(reducer: Any, combiner: Any, sorts_values: bool) -> dict[str, Any]:
     """The reducer and combiner are names, where they have any."""
-    spec = {"fold": "collect", "fold_rest": None, "reducer": None, "combiner": None, "combine_from": 2}
+    spec: dict[str, Any] = dict(fold="collect", fold_rest=None, reducer=None, combiner=None, combine_from=2)
     if isinstance(reducer, Top):
         spec.update(reducer=reducer, combiner=reducer, combine_from=max(2 * reducer.k, _COMBINE_FROM))
     elif not isinstance(reducer, str):
@@ -109,9 +132,9 @@ def spec(reducer: Any, combiner: Any, sorts_values: bool) -> dict[str, Any]:
         )
     if sorts_values:
         # Folding early would see the values before they are sorted.
-        spec.update(combiner=None, reducer=_AFTER_SORTING.get(spec["fold"], spec["reducer"]))  # type: ignore[arg-type]
+        spec.update(combiner=None, reducer=_AFTER_SORTING.get(spec["fold"], spec["reducer"]))
         spec.update(fold="collect" if spec["fold"] in _AFTER_SORTING else spec["fold"])
-    if isinstance(combiner, str):
+    if is_named(combiner):
         if combiner not in COMBINERS:
             raise ValueError(
                 f"{combiner!r} cannot be a combiner; pass a function, or one of {', '.join(COMBINERS)}"

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 _USAGE = {
     "mapper": (
         1,
-        "one record, as in: lambda line: [(word, 1) for word in line.split()]. A pair is one record, and rmr.context.offset is Hadoop's key",
+        "one record, as in: lambda line: [(word, 1) for word in line.split()]. "
+        "A pair is one record, and rmr.context.offset is Hadoop's key",
     ),
     "reducer": (2, "a key and its values, as in: lambda key, values: sum(values)"),
     "combiner": (2, "a key and some of its values, as in: lambda key, values: sum(values)"),
@@ -54,13 +55,16 @@ def _adds_its_arguments(function: Any) -> bool:
         return True
     if not hasattr(function, "__code__"):
         return False
-    steps = [
-        step
-        for step in dis.get_instructions(function)
-        if not step.opname.startswith(("RESUME", "LOAD_FAST", "RETURN"))
-    ]
+    loaded: set[str] = set()
+    steps = []
+    for step in dis.get_instructions(function):
+        if step.opname.startswith("LOAD_FAST"):
+            loaded.update(step.argval if isinstance(step.argval, tuple) else [step.argval])
+        elif not step.opname.startswith(("RESUME", "RETURN")):
+            steps.append(step)
     return (
-        len(steps) == 1
+        len(loaded) == 2
+        and len(steps) == 1
         and steps[0].opname.startswith("BINARY")
         and "SUBSCR" not in steps[0].opname
         and steps[0].argrepr != "[]"
