@@ -178,6 +178,18 @@ def test_a_failure_shows_the_place_and_the_users_traceback(lines, tmp_path, repl
     assert list(tmp_path.iterdir()) == [lines]
 
 
+def test_what_a_skipped_record_emitted_is_dropped(lines, replay):
+    def mapper(line):
+        yield from ((float(number) if line == "boom" else number, 1) for number in range(3000))
+        assert line != "boom"
+
+    with pytest.warns(UserWarning, match="1 bad record"):
+        result = rmr.mapreduce(lines, mapper=mapper, reducer=sum, max_bad_records=1, **replay)
+    assert_same(list(map(repr, result)), [f"({number}, 5)" for number in range(3000)])
+    assert [bad[:3] for bad in result.bad_records] == [(str(lines / "b.txt"), 3, "boom")]
+    assert result.counters["map_output_records"] == 15_000
+
+
 def stop(*_):
     return next(iter(()))
 
