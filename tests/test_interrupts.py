@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import psutil
 import pytest
@@ -59,7 +60,7 @@ JOBS = {
         "rmr.mapreduce('in', 'out', mapper=pair, reducer=lambda k, v: ((k, x) for x in endless()), **options)"
     ),
     "stuck iterator": "rmr.map(rmr.records(map(stuck, [1])), 'out', mapper=pair, **options)",
-    "endless iterator": "rmr.wordcount(rmr.records(endless()), 'out', **options)",
+    "endless iterator": "rmr.mapreduce(rmr.records(endless()), 'out', mapper=pair, reducer=sum, **options)",
 }
 ONLY_IN_WORKERS = {
     "mapper holding the GIL": "rmr.map('in', 'out', mapper=stuck_in_c, **options)",
@@ -78,7 +79,9 @@ def interrupt(process, folder, scratch, old_output):
     """Looks for leftovers while the process still lives, as a notebook's kernel would."""
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(signal.SIGINT)
+    sent = time.monotonic()
     assert next(line for line in process.stdout if line != "ready\n") == "interrupted\n"
+    print(f"raised after {time.monotonic() - sent:.2f} s")
     assert psutil.Process(process.pid).children() == []
     wait_until(lambda: not any(map(is_running, children)))
     assert (names(folder), names(scratch)) == (["in", "out"], [])

@@ -43,9 +43,9 @@ class Stored:
     def _current_stamp(self, output: str) -> object:
         if not is_url(output):
             return _destination.stamp(output)
-        from . import _remote
+        from . import _remote_output
 
-        return _remote.stamp(output, self.storage_options)
+        return _remote_output.stamp(output, self.storage_options)
 
     def close(self) -> None:
         self._is_closed = True
