@@ -10,7 +10,7 @@ KEY, SECRET = "dummy-key-id", "dummy/secret+key"
 
 
 class Server:
-    """`requests` logs each `(method, path, range)`. `fault(method, path)` may give a status to fail it with."""
+    """`requests` logs each `(method, path, range)`. `fault(method, path)` may give it an error status."""
 
     def __init__(self, application):
         self._application = application

@@ -238,7 +238,7 @@ def test_bad_records_are_listed_in_order_and_what_they_emitted_is_dropped(tmp_pa
     a, b = str(tmp_path / "a"), str(tmp_path / "b.gz")
     assert [bad[:3] for bad in result.bad_records] == [(a, 2, b"\xff"), (a, 4, "x"), (b, 3, "")]
     assert "UTF-8" in result.bad_records[0].error and "ValueError" in result.bad_records[1].error
-    with pytest.raises(rmr.Error, match="max_bad_records=2"):
+    with pytest.raises(rmr.Error, match="b.gz, line 3"):
         rmr.mapreduce(tmp_path, mapper=mapper, reducer="sum", max_bad_records=2, **replay)
 
 

@@ -3,6 +3,7 @@
 import functools
 import gzip
 import http.server
+import subprocess
 import sys
 import threading
 import traceback
@@ -202,6 +203,37 @@ def test_of_two_racing_jobs_the_slower_fails(memory, overwrite):
     store = fsspec.filesystem("memory")
     assert [name.rpartition("/out/")[2] for name in store.find(memory)] == ["_SUCCESS", "part-r-00000"]
     assert lines(f"{memory}/out") == ["winner\t1"]
+
+
+@pytest.mark.parametrize("name", ["out", "out[1]"])
+def test_a_failed_job_leaves_no_directory(memory, name):
+    with pytest.raises(rmr.JobError):
+        rmr.map(rmr.records(["a"]), f"{memory}/{name}", mapper=int, workers=0)
+    assert fsspec.filesystem("memory").ls(memory) == []
+
+
+def test_a_forked_child_has_its_own_connection_and_scratch_goes_at_exit(s3):
+    s3.write({"in": "a b a"})
+    program = f"""
+import os, rmr, weakref
+from rmr import _remote
+options = {s3.options!r}
+count = lambda: rmr.wordcount("{s3.url}/in", storage_options=options).top(1)
+scratch = _remote.Scratch("{s3.url}/tmp", options)
+weakref.finalize(rmr, scratch.remove)
+for name in "abcde":
+    _remote.put(scratch.child(name), b"", options)
+print(count(), flush=True)
+if not os.fork():
+    scratch.remove()
+    print(count(), flush=True)
+    os._exit(0)
+os.wait()
+print(len(_remote.entries(scratch.path, options)))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    assert done.stdout.splitlines() == ["[('a', 2)]", "[('a', 2)]", "6"], done.stderr
+    assert s3.read("tmp") == {}
 
 
 def test_an_output_that_overlaps_the_input_or_is_a_file_is_refused(s3):

@@ -273,6 +273,6 @@ def _builtin(value: Any) -> Any:
         if isinstance(value, kind):
             return kind(value)  # type: ignore[arg-type]
     raise JobError(
-        f"a {type(value).__name__} has no form in Parquet or Arrow: {shown(value)}; emit a str, tuple or dict in "
-        "its place, or iterate the Result"
+        f"a {type(value).__name__} has no form in Parquet or Arrow: {shown(value)}; emit a str, tuple or "
+        "dict in its place, or iterate the Result"
     )

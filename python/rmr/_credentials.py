@@ -13,15 +13,17 @@ from urllib.parse import quote, unquote
 
 # Storage options whose names start with this are rmr's own, and are not for fsspec.
 OWN = "rmr:"
+# The one that names the local directory in which large files wait to be uploaded.
+SPOOL = OWN + "spool"
 
 # In these, what comes before the `@` is a container.
 _AZURE = ("abfs", "abfss", "az", "wasb", "wasbs")
 # A secret key may hold a slash, which is why a password runs on to the `@`.
-_USER = re.compile(r"[^/]*@|[^/:@]+:(?!\d*/)[^@]*@")
+_USER = re.compile(r"[^/?]*@|[^/:@]+:(?!\d*/)[^@]*@")
 # Elsewhere than on the web, a question mark is more often a wildcard.
 _QUERY = re.compile(r"\?(?=[A-Za-z][\w.-]*=[^/]*(&|$))")
 _HIDDEN = re.compile(r"(\w[\w+.-]*://)(\*\*\*\d*@)(.*?)(?=::\w|$)", re.DOTALL)
-_PUBLIC_OPTIONS = ("account_name", "endpoint_url", "host", "region_name")
+_PUBLIC_OPTIONS = ("account_name", "endpoint_url", "host", "region_name", SPOOL)
 
 
 def hide(url: str, options: dict[str, Any]) -> str:
@@ -56,11 +58,6 @@ def reveal(url: str, options: Mapping[str, Any]) -> str:
     return _HIDDEN.sub(restore, url)
 
 
-def bare(url: str) -> str:
-    """A hidden URL without its stand-in, for comparing places."""
-    return _HIDDEN.sub(r"\1\3", url)
-
-
 def scrub(message: str, options: Mapping[str, Any]) -> str:
     """Another library's message, less anything that may be a credential."""
     secrets = {form for secret in _secrets(options) for form in (secret, quote(secret, ""), unquote(secret))}
@@ -75,7 +72,7 @@ def scrub(message: str, options: Mapping[str, Any]) -> str:
 def _secrets(value: Any) -> Iterator[str]:
     if isinstance(value, Mapping):
         for name, item in value.items():
-            if name not in _PUBLIC_OPTIONS and name != OWN + "spool":
+            if name not in _PUBLIC_OPTIONS:
                 yield from _secrets(item)
     elif isinstance(value, list | tuple):
         for item in value:

@@ -38,8 +38,8 @@ def as_list(input: Any) -> list[Any]:
                 raise TypeError(DATA_FRAME_ADVICE)
             kind = f"a list of {type(one).__name__}" if one is not input else type(one).__name__
             raise TypeError(
-                f"input must be paths, readers or results, not {kind}; wrap Python objects in rmr.records(...), "
-                "or two arrays in rmr.arrays(keys, values)"
+                f"input must be paths, readers or results, not {kind}; wrap Python objects in "
+                "rmr.records(...), or two arrays in rmr.arrays(keys, values)"
             )
     return [
         one if isinstance(one, Reader | Records | Arrays | Result) else Reader("lines", one) for one in inputs
@@ -95,7 +95,7 @@ class Inputs:
                 self.in_memory[index] = one.take() if isinstance(one, Records) else one
 
     def adopt_classes(self, codec: _core.Codec) -> None:
-        """Shows the codec each iterator's first record, whose classes the other records are likely to share."""
+        """Shows the codec each iterator's first record, whose classes the others are likely to share."""
         for index, records in self.in_memory.items():
             if not isinstance(records, Arrays):
                 first = list(itertools.islice(records, 1))

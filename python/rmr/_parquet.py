@@ -56,7 +56,7 @@ class _RemoteFile(io.RawIOBase):
 
 @contextlib.contextmanager
 def _opened(name: str, options: dict[str, Any]) -> Iterator[Any]:
-    """A `ParquetFile`, or None for an empty file. What pyarrow finds wrong with it becomes an `InputError`."""
+    """A `ParquetFile`, or None for an empty file. What pyarrow finds wrong becomes an `InputError`."""
     parquet = check_available()
     import pyarrow
 
@@ -123,14 +123,15 @@ class RowGroups:
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         self._key: object = None
+        # The current batch, and its first row and the one after its last.
+        self._batch: Any = None
+        self._first = self._end = 0
 
     def read(
         self, name: str, group: int, start: int, stop: int, columns: list[str] | None
     ) -> Iterator[dict[str, Any]]:
         if self._key != (name, group, columns) or start < self._first:
             self._key, self._batches = (name, group, columns), self._decode(name, group, columns)
-            # The current batch, and its first row and the one after its last.
-            self._batch: Any = None
             self._first = self._end = 0
         while start < stop:
             if start >= self._end:

@@ -9,14 +9,11 @@ import contextlib
 import errno
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _core, _credentials, _folders, _globs
 from ._errors import require
-
-# The storage option that names the local directory in which large files wait to be uploaded.
-SPOOL = _credentials.OWN + "spool"
 
 _DRIVERS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "az": ("adlfs", "azure")}
 _DRIVERS["abfs"] = _DRIVERS["abfss"] = _DRIVERS["az"]
@@ -52,7 +49,7 @@ def opened(url: str, options: dict[str, Any]) -> Iterator[tuple[Any, str]]:
 
 
 def is_flat(system: Any) -> bool:
-    """Whether this is an object store: it lists a whole prefix at once, and has no directories or renaming."""
+    """Whether this is an object store: it lists a prefix at once, and has no directories or renaming."""
     from fsspec.asyn import AsyncFileSystem
 
     return getattr(type(system), "_find", AsyncFileSystem._find) is not AsyncFileSystem._find
@@ -101,7 +98,7 @@ class Upload:
 
     def _spill(self) -> str:
         if self._spool is None:
-            folder = _folders.scratch(self._options.get(SPOOL) or _core.temp_dir())
+            folder = _folders.scratch(self._options.get(_credentials.SPOOL) or _core.temp_dir())
             self._spool, self._remove = folder.child("upload"), weakref.finalize(self, folder.remove)
         with open(self._spool, "ab") as file:
             file.write(self._held)
@@ -225,24 +222,30 @@ def list_files(matches: list[str], options: dict[str, Any]) -> list[tuple[str, i
 
 
 def remove_tree(url: str, options: dict[str, Any]) -> None:
-    names = entries(url, options, deep=True)
-    remove([child(url, name) for name in names], options)
     with opened(url, options) as (system, path), contextlib.suppress(FileNotFoundError):
-        # Directories are left, where there are any.
-        if describe(url, options):
+        # `rm` deletes many files with one request, but takes a name with brackets for a pattern.
+        if not _globs.is_pattern(path):
+            system.invalidate_cache()
             system.rm(path, recursive=True)
+            return
+        for name, entry in entries(url, options).items():
+            if entry["type"] == "directory":
+                remove_tree(child(url, name), options)
+            else:
+                remove([child(url, name)], options)
+        if not is_flat(system):
+            system.rmdir(path)
 
 
 def remove(urls: list[str], options: dict[str, Any]) -> None:
     def remove_one(url: str) -> None:
         with opened(url, options) as (system, path), contextlib.suppress(FileNotFoundError):
-            # `rm` would take a name with brackets for a pattern.
             system.rm_file(path)
 
     for_each(remove_one, urls)
 
 
-def for_each(request: Any, items: list[Any]) -> list[Any]:
+def for_each(request: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     """Makes a request for each item, several at a time, and returns the answers in order."""
     from concurrent.futures import ThreadPoolExecutor
 
@@ -279,11 +282,3 @@ class Scratch:
         if self._owner == os.getpid():
             with contextlib.suppress(OSError):
                 remove_tree(self.path, self._options)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("Destination", "stamp"):
-        raise AttributeError(name)
-    from . import _remote_output
-
-    return getattr(_remote_output, name)

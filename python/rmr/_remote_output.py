@@ -29,7 +29,7 @@ class Destination:
     def __init__(self, path: str, overwrite: bool, inputs: Inputs) -> None:
         self._options, self._overwrite = inputs.storage_options, overwrite
         self.path = _credentials.hide(path, self._options).rstrip("/")
-        self._options[_remote.SPOOL] = inputs.local_tmp_dir
+        self._options[_credentials.SPOOL] = inputs.local_tmp_dir
         self._name = _STAGING + _folders.token()
         self._staging = _remote.child(self.path, self._name)
         self.folder = _remote.child(self._staging, "new")
@@ -45,13 +45,15 @@ class Destination:
                 self.path, "The output is an existing file; name a new directory for the part files"
             )
         self._check()
+        self._is_new = entry is None
         # An output that cannot be written fails the job before any work.
         _remote.put(_remote.child(self._staging, _STARTED), b"", self._options)
 
     def _refuse_overlap(self, urls: list[str]) -> None:
         def place(url: str) -> tuple[object, str]:
-            with _remote.opened(_credentials.bare(url), self._options) as (system, path):
-                return (type(system), getattr(system, "host", None)), f"{path.strip('/')}/"
+            with _remote.opened(url, self._options) as (system, path):
+                store = [getattr(system, name, None) for name in ("protocol", "host", "account_name")]
+                return store, f"{path.strip('/')}/"
 
         store, output = place(self.path)
         for url in urls:
@@ -69,7 +71,7 @@ class Destination:
         if is_marked and not self._overwrite:
             raise exists_error(
                 self.path,
-                "Another job is finishing this output, or died doing so; pass overwrite=True or choose another",
+                "Another job is finishing this output, or died doing so; pass overwrite=True to replace it",
             )
         foreign = [*{*names} - {*own}] if SUCCESS in own or is_marked else names
         check_replaceable(self.path, names, foreign, self._overwrite)
@@ -101,7 +103,7 @@ class Destination:
         if any(arrived.get(name, {}).get("size") != entry["size"] for name, entry in parts.items()):
             raise OSError(errno.EIO, "The store did not copy every part; run the job again", self.path)
         _remote.put(_remote.child(self.path, SUCCESS), b"", options)
-        self._keeps_staging, self._moved = False, []
+        self._keeps_staging, self._moved, self._is_new = False, [], False
         with contextlib.suppress(OSError):
             for url in self._urls(others):
                 _remote.remove_tree(url, options)
@@ -112,6 +114,9 @@ class Destination:
             _remote.remove(self._urls(self._moved), self._options)
             if not self._keeps_staging:
                 _remote.remove_tree(self._staging, self._options)
+            with _remote.opened(self.path, self._options) as (system, path):
+                if self._is_new and not _remote.is_flat(system) and not system.ls(path):
+                    system.rmdir(path)
 
 
 def _move_in(folder: str, options: dict[str, Any], name: str) -> None:
