@@ -17,7 +17,8 @@ NEW = {"_SUCCESS": b"", "part-r-00000": b"a\n", "part-r-00001": b"b\n"}
 SIGNAL_AT_EACH_STEP = """
 import gc, itertools, pathlib
 
-STEPS = {{"mkdir", "open", "flock", "rename", "exchange", "chmod", "unlink", "rmdir", "remove_tree", "reduce"}}
+STEPS = {{"mkdir", "open", "flock", "rename", "exchange", "chmod", "unlink", "rmdir",
+         "remove_tree", "reduce"}}
 
 def signal_after(steps):
     def profile(frame, event, function):

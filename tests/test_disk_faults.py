@@ -45,7 +45,7 @@ WRITES_SCRATCH = {
     "spill": "rmr.sort_lines('in', 'disk/out', memory='512KB', workers=1, **options)",
     "run": "rmr.mapreduce('in', 'disk/out', mapper=mapper, reducer=sum, workers=1, **options)",
     "result": "rmr.sort_lines('in', **options)",
-    "kept splits": "rmr.map(rmr.records(open('in')), 'disk/out', mapper=lambda _: None, workers=1, **options)",
+    "splits": "rmr.map(rmr.records(open('in')), 'disk/out', mapper=lambda _: None, workers=1, **options)",
 }
 JOINS_SEGMENTS = {"segments": "rmr.map('in', 'disk/out', mapper=mapper, workers=2, **options)"}
 WRITERS = {**WRITES_OUTPUT, **WRITES_SCRATCH, **JOINS_SEGMENTS}
@@ -229,6 +229,13 @@ def test_a_result_whose_file_was_cut_short(scratch):
     result = rmr.sort_lines(rmr.records(LINES))
     damage("truncate")(next(scratch.glob("*/store*")))
     with pytest.raises(rmr.Error, match="changed"):
+        list(result)
+
+
+def test_a_result_whose_file_is_damaged(scratch):
+    result = rmr.map(rmr.records(LINES), mapper=int, workers=0)
+    damage("flip one")(next(scratch.glob("*/store*")))
+    with pytest.raises((OSError, rmr.InputError), match="damaged"):
         list(result)
 
 

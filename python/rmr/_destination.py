@@ -17,6 +17,7 @@ import stat
 
 from . import _core, _platform
 from ._folders import LockedFolder, is_marked, sweep
+from ._options import is_url
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def overlap_error(output: str, input: str) -> ValueError:
 class Destination:
     """`folder` is where the parts are written before `commit`."""
 
-    def __init__(self, path: str, overwrite: bool, inputs: Inputs, tmp_dir: str | None = None) -> None:
+    def __init__(self, path: str, overwrite: bool, inputs: Inputs, tmp_dir: str) -> None:
         self.path = path
         self._real = os.path.realpath(path)
         self._overwrite = overwrite
@@ -69,7 +70,7 @@ class Destination:
         self._staging: LockedFolder | None = None
         parent, name = os.path.split(self._real)
         self._refuse_overlap(inputs)
-        if tmp_dir and _is_within(os.path.realpath(tmp_dir), self._real):
+        if not is_url(tmp_dir) and _is_within(os.path.realpath(tmp_dir), self._real):
             raise ValueError(f"tmp_dir {tmp_dir} is inside the output {path}; choose a tmp_dir outside it")
         for folder in (parent, self._real):
             sweep(folder, _STAGING, _settle)

@@ -43,8 +43,7 @@ class Feed:
                 advice = "check the disk, or choose another tmp_dir, and run the job again"
                 raise OSError(errno.EIO, f"A scratch file is damaged; {advice}", self._path)
         elif self._bytes < TASK_BYTES and not self.is_last and (split := self._take()):
-            packed, stored_bytes, names = split
-            self.names = [names] if isinstance(names, str) else names
+            packed, stored_bytes, self.names = split
             self._keep(packed)
             self._bytes += max(stored_bytes, len(packed))
         else:

@@ -15,7 +15,7 @@ from . import _core, _platform
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
 
     Tidy = Callable[["LockedFolder"], None]
 
