@@ -15,6 +15,7 @@ from typing import Any
 from . import _core, _credentials, _folders, _globs
 from ._errors import require
 
+SPOOL = _credentials.SPOOL
 _DRIVERS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "az": ("adlfs", "azure")}
 _DRIVERS["abfs"] = _DRIVERS["abfss"] = _DRIVERS["az"]
 _HELD_IN_MEMORY = 1 << 20
@@ -98,7 +99,7 @@ class Upload:
 
     def _spill(self) -> str:
         if self._spool is None:
-            folder = _folders.scratch(self._options.get(_credentials.SPOOL) or _core.temp_dir())
+            folder = _folders.scratch(self._options.get(SPOOL) or _core.temp_dir())
             self._spool, self._remove = folder.child("upload"), weakref.finalize(self, folder.remove)
         with open(self._spool, "ab") as file:
             file.write(self._held)

@@ -29,7 +29,7 @@ class Destination:
     def __init__(self, path: str, overwrite: bool, inputs: Inputs) -> None:
         self._options, self._overwrite = inputs.storage_options, overwrite
         self.path = _credentials.hide(path, self._options).rstrip("/")
-        self._options[_credentials.SPOOL] = inputs.local_tmp_dir
+        self._options[_remote.SPOOL] = inputs.local_tmp_dir
         self._name = _STAGING + _folders.token()
         self._staging = _remote.child(self.path, self._name)
         self.folder = _remote.child(self._staging, "new")
