@@ -97,6 +97,12 @@ def test_plot_on_given_axes_with_little_to_draw(values, pyplot):
     assert [bar.get_width() for bar in axes.patches] == [0, -1, 0, 0][: len(values)]
 
 
+@pytest.mark.parametrize("dtype", ["?", "u1", "f4"])
+def test_plot_of_numpy_scalars(dtype, pyplot):
+    values = pytest.importorskip("numpy").array([0, 1], dtype)
+    assert [text.get_text() for text in pairs(enumerate(values)).plot().texts] == ["1", "0"]
+
+
 def test_plot_needs_numbers(pyplot):
     with pytest.raises(TypeError, match="needs numbers as values, not 'x'"):
         pairs([("a", "x")]).plot()

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 
 import pytest
 import rmr
@@ -81,3 +82,15 @@ def test_a_short_job_shows_no_bar(monkeypatch, capsys):
     monkeypatch.setattr(rmr._progress, "_QUIET_SECONDS", 600)
     rmr.map(rmr.records([1]), mapper=str, progress=True)
     assert capsys.readouterr().err == ""
+
+
+def test_a_status_follows_the_bar_without_its_control_characters(monkeypatch, capsys):
+    monkeypatch.setattr(rmr._progress, "_QUIET_SECONDS", 0)
+    progress = rmr._progress.Progress("job", wanted=True)
+    with progress:
+        progress.begin("map")
+        progress.status = "half\x1b\n way"
+        progress.show(1, 2)
+        time.sleep(0.15)
+        progress.show(2, 2)
+    assert ", half way]" in capsys.readouterr().err

@@ -37,6 +37,10 @@ def test_top_puts_missing_values_last(gap):
     assert [key for key, _ in result_of(pairs).top()] == ["d", "a", None, 2, "c", "a", "b"]
 
 
+def test_top_of_pairs_whose_keys_have_no_order():
+    assert result_of([({2}, 1), ({1}, 1), ({3}, 2)]).top() == [({3}, 2), ({1}, 1), ({2}, 1)]
+
+
 def test_top_of_numpy_scalars():
     np = pytest.importorskip("numpy")
     pairs = list(enumerate(np.array([np.nan, 1, np.nan, 3], "f4")))
@@ -80,6 +84,7 @@ def test_report_groups_counters_as_hadoop_does():
         rmr.context.count("seen")
 
     report = rmr.map(rmr.records([1, 2]), mapper=mapper, workers=0).report()
+    assert report.index("Quality") < report.index("User") < report.index("Bytes Read")
     assert report.startswith("Counters: 14\n")
     for lines in ("\tQuality\n\t\tshort=4", "\tUser\n\t\tseen=2", "Framework\n\t\tMap input records=2\n"):
         assert lines in report
@@ -95,6 +100,7 @@ COLUMNS = [
     ([True, 2], "object"),
     ([2**53 + 1, None], "object"),
     (["a", "a\0"], "object"),
+    (["a", "a\udc80"], "object"),
     ([(1, 2), (3, 4)], "object"),
     ([[1], [2, 3]], "object"),
     ([Decimal("0.1"), Decimal(2)], "object"),

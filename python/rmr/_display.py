@@ -43,6 +43,7 @@ def _brief(thing: object, width: int) -> str:
         return str(thing)
     brief = reprlib.Repr()
     brief.maxstring = brief.maxother = brief.maxlong = width
+    brief.maxdict = brief.maxlist = brief.maxtuple = 10
     brief.maxlevel = 3
     try:
         return " ".join(line.strip() for line in brief.repr(thing).splitlines())

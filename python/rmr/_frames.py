@@ -29,10 +29,7 @@ def to_pandas(result: Result) -> Any:
     pandas = require("pandas", "notebook", "to_pandas()")
     columns: dict[Any, Any] = dict(zip(("key", "value"), _native_columns(result), strict=True))
     if any(column is None for column in columns.values()):
-        columns = {
-            name: pandas.Series(cells, dtype=_pandas_type(cells))
-            for name, cells in table(list(result)).items()
-        }
+        columns = {name: _series(pandas, cells) for name, cells in table(list(result)).items()}
     return pandas.DataFrame(columns, copy=False)
 
 
@@ -52,6 +49,13 @@ def _native_columns(result: Result) -> list[NDArray[Any] | None]:
         array if unit is None else array.view(f"M8[{_core.INSTANT_UNITS[unit]}]")
         for array, unit in engine.columns()
     ]
+
+
+def _series(pandas: Any, cells: list[Any]) -> Any:
+    try:
+        return pandas.Series(cells, dtype=_pandas_type(cells))
+    except UnicodeEncodeError:  # Its own strings cannot hold a file name that is not UTF-8.
+        return pandas.Series(cells, dtype=object)
 
 
 def _pandas_type(cells: list[Any]) -> Any:

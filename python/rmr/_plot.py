@@ -24,7 +24,12 @@ _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def bars(result: Result, n: int, axes: Axes | None) -> Axes:
     pyplot = require("matplotlib.pyplot", "notebook", "plot()")
-    pairs = result._top(n, "plot")
+    import numpy
+
+    pairs = [
+        (key, value.item() if isinstance(value, numpy.number | numpy.bool_) else value)
+        for key, value in result._top(n, "plot")
+    ]
     lengths = [_length(value) for _, value in pairs]
     labels = [label(key, _LABEL_WIDTH) for key, _ in pairs]
     if axes is None:
@@ -34,7 +39,8 @@ def bars(result: Result, n: int, axes: Axes | None) -> Axes:
     axes.bar_label(drawn, [_figure(value) for _, value in pairs], padding=3, fontsize="small", **_AS_TEXT)
     axes.set_yticks(range(len(pairs)), labels, fontfamily=_families("".join(labels)), **_AS_TEXT)
     axes.set_ylim(max(len(pairs), 1) - 0.4, -0.6)
-    axes.margins(x=0.12)
+    axes.margins(x=0.15)
+    axes.locator_params("x", integer=all(isinstance(value, int) for _, value in pairs))
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_title(f"{result._job}: top {len(pairs):,} of {len(result):,}", **_AS_TEXT)
     return axes
@@ -54,7 +60,10 @@ def _length(value: Any) -> float:
 def _figure(value: Any) -> str:
     if value is None:
         return "None"
-    return f"{value:,}" if isinstance(value, int) else f"{float(value):,.6g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    number = float(value)
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def _families(text: str) -> list[str]:

@@ -39,9 +39,11 @@ class _CellLine:
 class Progress:
     def __init__(self, job: str, wanted: bool | None) -> None:
         self.seconds: dict[str, float] = {}
+        # Shown after the bar. Any thread may set it.
+        self.status = ""
         self._job = job
         is_terminal = sys.stderr is not None and hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
-        self._is_shown = (is_terminal or _in_notebook()) if wanted is None else wanted
+        self.is_shown = (is_terminal or _in_notebook()) if wanted is None else wanted
         self._started = self._phase_started = time.perf_counter()
         self._phase: str | None = None
         self._bar: Any = None
@@ -57,13 +59,14 @@ class Progress:
 
     def show(self, done: int, total: int) -> None:
         """Both are in bytes: of the input while mapping, and of the runs while reducing."""
-        if not self._is_shown or time.perf_counter() - self._started < _QUIET_SECONDS:
+        if not self.is_shown or time.perf_counter() - self._started < _QUIET_SECONDS:
             return
         # An iterator or a pipe has no known size.
         known = total if total and total >= done else None
         if self._bar is None:
             self._bar = self._open(done, known)
         self._bar.total = known
+        self._bar.set_postfix_str("".join(filter(str.isprintable, self.status)), refresh=False)
         self._bar.update(done - self._bar.n)
 
     def _open(self, done: int, total: int | None) -> Any:
@@ -72,7 +75,7 @@ class Progress:
         if self._cell is None and _in_notebook():
             self._cell = _CellLine()
         return tqdm(
-            desc=f"{self._job}: {self._phase}",
+            desc=self._job if self._phase == self._job else f"{self._job}: {self._phase}",
             initial=done,
             total=total,
             unit="B",

@@ -12,6 +12,7 @@ _ELSEWHERE = {
     "bytes_written": ("File Output Format Counters ", "Bytes Written"),
 }
 _FIRST = ["Job Counters ", "Map-Reduce Framework"]
+_LAST = ["bytes_read", "bytes_written"]
 
 
 def _place(name: str) -> tuple[str, str]:
@@ -23,7 +24,9 @@ def _place(name: str) -> tuple[str, str]:
 
 def report(counters: dict[str, int]) -> str:
     groups: dict[str, list[str]] = {group: [] for group in _FIRST}
-    for name in sorted(counters, key=lambda name: name.startswith("bytes_") and name in _ELSEWHERE):
+    # The user's counters arrive in whatever order tasks finish, so they are sorted.
+    names = [*_core.COUNTERS, *sorted(counters.keys() - _core.COUNTERS)]
+    for name in sorted(names, key=lambda name: name in _LAST):
         group, label = _place(name)
         groups.setdefault(group, []).append(f"\t\t{label}={counters[name]}")
     return "\n".join(

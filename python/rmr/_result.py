@@ -181,7 +181,10 @@ class _Rank:
                 f"the values {shown(self.value)} and {shown(other.value)} have no order; pick a number from "
                 "each with rmr.map first, or use rmr.sort_by(result, key=...)"
             ) from None
-        return _core.sort_key(self.key) > _core.sort_key(other.key)
+        try:
+            return _core.sort_key(self.key) > _core.sort_key(other.key)
+        except TypeError:  # The pairs of `rmr.map` can start with anything.
+            return repr(self.key) > repr(other.key)
 
 
 def _is_missing(value: Any) -> bool:
