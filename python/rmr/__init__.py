@@ -20,6 +20,7 @@ from ._functions import join, map, mapreduce, sort_by
 from ._readers import csv, files, jsonl, pairs, parquet, records
 from ._reducers import top
 from ._result import Result
+from ._streaming import streaming
 from ._tally import BadRecord
 
 __version__ = _core.VERSION
@@ -45,6 +46,7 @@ __all__ = [
     "sort",
     "sort_by",
     "sort_lines",
+    "streaming",
     "top",
     "wordcount",
 ]

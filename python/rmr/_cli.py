@@ -8,7 +8,7 @@ import sys
 import warnings
 
 from . import _builtin, _core
-from ._errors import Error
+from ._errors import Error, JobError
 from ._inputs import Standard
 
 TYPE_CHECKING = False
@@ -113,6 +113,7 @@ def _top_parser() -> argparse.ArgumentParser:
     jobs = parser.add_subparsers(metavar="JOB", required=True)
     for name, (summary, _) in _JOBS.items():
         jobs.add_parser(name, help=summary)
+    jobs.add_parser("streaming", help="run a Hadoop Streaming job")
     return parser
 
 
@@ -158,25 +159,32 @@ def _run_job(name: str, arguments: Sequence[str]) -> int:
     return 0
 
 
+def _complain(error: BaseException) -> None:
+    message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    print(f"rmr: {message if isinstance(error, JobError) else in_flags(message)}", file=sys.stderr)
+
+
+def _warn(message: Warning | str, *_: object, **__: object) -> None:
+    text = str(message).replace("; see Result.bad_records", "")
+    print(f"rmr: warning: {in_flags(text)}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--"]
-    if name not in _JOBS:
-        _top_parser().parse_args([name])
-    warnings.showwarning = lambda message, *_: print(
-        f"rmr: warning: {in_flags(str(message))}", file=sys.stderr
-    )  # type: ignore[assignment]
+    warnings.showwarning = _warn
     try:
+        if name == "streaming":
+            from ._streaming import cli
+
+            return cli.main(rest, _complain)
+        if name not in _JOBS:
+            _top_parser().parse_args([name])
         return _run_job(name, rest)
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. A shell reports SIGPIPE so.
         return 141
-    except KeyboardInterrupt:
-        print("rmr: interrupted", file=sys.stderr)
-        return 130
-    except (Error, OSError, ImportError) as error:
-        has_path = isinstance(error, OSError) and error.filename
-        print(
-            f"rmr: {in_flags(f'{error.filename}: {error.strerror}' if has_path else str(error))}",
-            file=sys.stderr,
-        )  # type: ignore[union-attr]
-        return 1
+    except (Error, OSError, ImportError, KeyboardInterrupt) as error:
+        _complain(error)
+        return 130 if isinstance(error, KeyboardInterrupt) else 1

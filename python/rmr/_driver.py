@@ -106,6 +106,7 @@ def run(
     try:
         scratch = _open_scratch(options, listed)
         state = Run(job, listed, options, scratch, destination)
+        job.prepare(state)
         with state.progress:
             if options.cluster is None and (on_threads or options.workers == 0):
                 tally = _run_here(state, on_threads)
@@ -113,7 +114,8 @@ def run(
                 from . import _distributed
 
                 tally = _distributed.run(state)
-            scratch.discard("work")
+            for folder in job.scratch_folders:
+                scratch.discard(folder)
             if check:
                 check(tally)
             stored = _commit(state, tally)
@@ -127,11 +129,8 @@ def run(
             destination.close()
     if job.name == "map":
         tally.counters.update(reduce_input_groups=0, reduce_input_records=0, reduce_output_records=0)
-    files = (
-        [f"{stored.output}/{state.part_name(number)}" for number in range(job.partitions)]
-        if stored.output
-        else []
-    )
+    numbers = range(job.partitions) if job.writes_empty_parts else sorted(state.written)
+    files = [f"{stored.output}/{state.part_name(number)}" for number in numbers] if stored.output else []
     seconds = {**state.progress.seconds, "total": time.perf_counter() - started}
     return Result(job.name, stored, sum(state.written.values()), files, tally, seconds)
 
@@ -152,10 +151,10 @@ def _open_destination(output: Any, options: Options, inputs: Inputs) -> Any:
         return output
     path = location("output", output)
     if not is_url(path):
-        return Destination(path, options.overwrite, inputs)
-    from . import _remote
+        return Destination(path, options.overwrite, inputs, options.tmp_dir)
+    from . import _remote_output
 
-    return _remote.Destination(path, options.overwrite, inputs)
+    return _remote_output.Destination(path, options.overwrite, inputs)
 
 
 def _open_scratch(options: Options, inputs: Inputs) -> Any:
@@ -177,6 +176,7 @@ def _run_here(state: Run, on_threads: bool) -> Tally:
     threads = _threads(job, workers) if on_threads else 0
     engine = job.engine(host, state.scratch.make("work"), threads)
     state.layout = engine.layout
+    host.progress = state.progress
     watched = [engine]
     host.poll = lambda: state.progress.show(*watched[0].progress) if watched else None
     try:
@@ -202,7 +202,7 @@ def _run_here(state: Run, on_threads: bool) -> Tally:
 
 
 def _threads(job: Job, workers: int) -> int:
-    if job.expected_bytes is None or _job.SPLIT_BYTES:
+    if job.expected_bytes is None or _job.SPLIT_BYTES or job.runs_commands:
         return max(workers, 1)
     if job.expected_bytes < _THREADS_FROM:
         return 0
@@ -214,16 +214,19 @@ def _commit(state: Run, tally: Tally) -> Stored:
     stored = Stored(
         state.layout, [(name, size) for _, name, size, _ in state.store], state.classes, job.storage_options
     )
+    if state.is_streamed and not state.written:
+        os.write(1, _core.empty_part(state.options.output_compression))
     if destination is None or state.is_streamed:
         return stored
     state.progress.begin("commit")
     if state.writes_parts:
         for number in range(job.partitions):
-            if number not in state.written:
+            if number not in state.written and job.writes_empty_parts:
                 content = _core.empty_part(state.options.output_compression)
                 destination.write(state.part_name(number), content)
                 tally.counters["bytes_written"] += len(content)
-    else:
+    elif state.options.cluster is None:
+        # On a cluster, tasks have written the Parquet parts.
         from . import _parquet
 
         _parquet.write(state, stored, tally)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import sys
 
 from . import _core
 from ._arrays import Arrays
-from ._errors import JobError
+from ._errors import JobError, input_error
 from ._tally import Tally
 
 TYPE_CHECKING = False
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ._pickling import ValuePickler
+    from ._progress import Progress
 
 _LARGEST_PULL = 256 << 10
 
@@ -51,6 +53,7 @@ class Host:
         self.pickles = _Pickles(classes, adopts)
         self.codec = _core.Codec(self.pickles.dumps, self.pickles.loads)
         self.tally = Tally()
+        self.progress: Progress | None = None
         self.specs: list[dict[str, Any]] = []
         self.poll: Callable[[], None] = lambda: None
         # Runs a function on the thread that called the job, to which an iterator may be bound.
@@ -87,15 +90,17 @@ class Host:
 
         return _remote.create(url, self.storage_options)
 
-    def decoder(self, codec: str, replace: bool) -> Callable[[bytes, bool], bytes]:
+    def decoder(self, path: str, codec: str, replace: bool) -> Callable[[bytes, bool], bytes]:
         decode = codecs.getincrementaldecoder(codec)("replace" if replace else "rmr-mark").decode
 
         def to_utf8(encoded: bytes, is_last: bool) -> bytes:
             try:
                 return decode(encoded, is_last).encode(errors="surrogatepass")
-            except UnicodeError:
+            except UnicodeError as error:
                 # A few faults, such as UTF-16 with no mark, go past the error handler.
-                return b"\xff\n"
+                orders = f'"{codec}-le" or "{codec}-be"' if codec in ("utf-16", "utf-32") else "another"
+                cause = f"the file cannot be read as {codec} ({error}); for encoding= try {orders}"
+                raise input_error(path, None, cause) from None
 
         return to_utf8
 
@@ -106,6 +111,15 @@ class Host:
             return self.codec.encode_plain(plain(self.pickles.loads(pickled)))
         except (TypeError, RecursionError) as error:
             raise JobError(f"a value has no form as text: {error}") from error
+
+    def log(self, lines: str) -> None:
+        if sys.stderr:
+            sys.stderr.write(lines)
+            sys.stderr.flush()
+
+    def status(self, text: str) -> None:
+        if self.progress:
+            self.progress.status = text
 
     def saw_keys(self, kinds: list[set[bytes]]) -> None:
         for own, more in zip(self.tally.key_kinds, kinds, strict=True):

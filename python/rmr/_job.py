@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ._driver import Run
     from ._host import Host
     from ._options import Options
 
@@ -23,6 +24,11 @@ _UNKNOWN_BYTES = 2 << 30
 
 
 class Job:
+    runs_commands = False
+    writes_empty_parts = True
+    # What the job keeps in its scratch folder only while it runs.
+    scratch_folders: tuple[str, ...] = ("work",)
+
     def __init__(self, name: str, spec: dict[str, Any], setup: Callable[[], object] | None = None) -> None:
         """`spec` is for the engine: see `src/python/spec.rs`."""
         self.name = name
@@ -41,6 +47,9 @@ class Job:
         self.expected_bytes = expected_bytes
         self.storage_options = storage_options
 
+    def prepare(self, state: Run) -> None:
+        """A last chance to change the job or its sources, once its surroundings exist."""
+
     def split_bytes(self, workers: int, calls_python: bool) -> int:
         if SPLIT_BYTES:
             return SPLIT_BYTES
@@ -52,9 +61,10 @@ class Job:
         """An engine for one of `share` processes that divide the job's memory."""
         settings = {
             "threads": threads,
-            "memory": max((self.memory or default_memory()) // share, 16 << 10),
+            "memory": self.memory or default_memory(),
+            "share": share,
             "expected_bytes": _UNKNOWN_BYTES if self.expected_bytes is None else self.expected_bytes // share,
-            "partitions": self.partitions,
+            "partitions": max(self.partitions, 1),
             "max_bad_records": self.max_bad_records,
             "scratch": scratch,
         }

@@ -47,7 +47,7 @@ impl Boundary {
         // A final CR may be half of a CRLF.
         let settled = bytes.strip_suffix(b"\r").unwrap_or(bytes);
         let cut = match self {
-            Self::Line => memchr::memrchr2(b'\n', b'\r', settled)? + 1,
+            Self::Line => super::lines::last_cut(bytes)?,
             Self::Word => settled.iter().rposition(u8::is_ascii_whitespace)? + 1,
             Self::Frame(marker) => memmem::rfind(bytes, &marker)?,
             Self::Row(dialect) => dialect.whole_rows(settled),

@@ -198,16 +198,18 @@ impl Dialect {
         let is_lone = |fields: &[Field]| {
             filled(fields) == 1 && !fields[0].span.is_empty() && (self.has_header || fields.len() == 1)
         };
-        let titles = rows.iter().take_while(|row| is_lone(&row.1)).count();
+        let lone = rows.iter().take_while(|row| is_lone(&row.1)).count();
         // One wide row among narrow ones is a bad record, not a header.
-        if titles > 0
-            && titles < rows.len()
-            && (top.len() > 1 || rows[titles..].iter().all(|row| row.1.len() > 1))
-        {
+        let are_wide = lone < rows.len() && (top.len() > 1 || rows[lone..].iter().all(|row| row.1.len() > 1));
+        // A title may hold delimiters. Then it is the only row of its width, above a table of another.
+        let table = rows.iter().rev().take_while(|row| row.1.len() == rows[rows.len() - 1].1.len()).count();
+        let is_odd = table >= 2 && rows[1..].iter().all(|row| row.1.len() != top.len());
+        let titles = if lone > 0 && are_wide { lone } else { (rows.len() - table) * usize::from(is_odd) };
+        if titles > 0 {
             let skip = super::lines::count_endings(&bytes[..rows[titles].0.start]);
             let title = excerpt(&bytes[top[0].span.clone()]);
             return Some(format!(
-                "{title} looks like a title above the table; pass skip={skip} to start below it"
+                "{title} looks like a title, as its row is unlike those below; pass skip={skip} to start after it, or give a header a name for each field"
             ));
         }
         let mut seen = std::collections::HashSet::new();

@@ -21,6 +21,13 @@ pub fn replace(mut bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn explain(source: &Source, record: &[u8]) -> String {
+    let compressed = [&b"\x1f\x8b"[..], b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh", b"PK\x03\x04"];
+    if record.starts_with(b"PAR1") || source.location.name().as_encoded_bytes().ends_with(b".parquet") {
+        return "this is a Parquet file, not text; read it with rmr.parquet".into();
+    }
+    if compressed.iter().any(|magic| record.starts_with(magic)) {
+        return "the file is compressed; give it its suffix (.gz, .bz2, .xz or .zst), or unpack it".into();
+    }
     let what = match (
         &source.reader.encoding,
         record.utf8_chunks().next().and_then(|part| part.invalid().first()),

@@ -48,3 +48,8 @@ pub fn ending_length(bytes: &[u8]) -> usize {
 pub fn first_length(bytes: &[u8]) -> usize {
     memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())
 }
+
+/// Where the last line that is surely whole ends. A final CR may be half of a CRLF.
+pub fn last_cut(bytes: &[u8]) -> Option<usize> {
+    Some(memchr::memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes))? + 1)
+}

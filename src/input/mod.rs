@@ -9,6 +9,7 @@ mod boundary;
 mod chunk;
 pub mod csv;
 pub mod decode;
+pub mod hadoop_splits;
 pub mod lines;
 pub mod listing;
 mod plan;

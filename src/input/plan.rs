@@ -95,7 +95,9 @@ impl Plan {
         let sized = pieces
             .into_iter()
             .map(|piece| {
-                let is_small = piece.source().expected_bytes().is_some_and(|bytes| bytes <= split_bytes);
+                let source = piece.source();
+                let is_small = source.split.is_some()
+                    || source.expected_bytes().is_some_and(|bytes| bytes <= split_bytes);
                 Ok((Arc::clone(piece.source()), seekable_range(&*context.host, &piece, is_small)?, is_small))
             })
             .collect::<Result<Vec<_>>>()?;
@@ -103,8 +105,9 @@ impl Plan {
         for (source, range, is_small) in sized {
             let (first, step) = (count, step_of(&source));
             if is_small {
-                let opening =
-                    if matches!(source.location, Location::Remote(_)) { split_bytes } else { FILE_WEIGHT };
+                // A request to a store, or starting a command, is work enough for a unit.
+                let is_slow = matches!(source.location, Location::Remote(_)) || source.split.is_some();
+                let opening = if is_slow { split_bytes } else { FILE_WEIGHT };
                 let weight = source.expected_bytes().unwrap_or(0) + opening;
                 batch_weight += weight;
                 match units.last_mut() {
@@ -263,7 +266,7 @@ fn seekable_range(host: &dyn Host, piece: &Piece, is_small: bool) -> Result<Opti
     let source = piece.source();
     Ok(match piece {
         Piece::Range(_, range) => Some(range.clone()),
-        _ if is_small && !matches!(source.reader.format, Format::Rows) => None,
+        _ if source.split.is_some() || (is_small && !matches!(source.reader.format, Format::Rows)) => None,
         _ => source.is_seekable(host)?.then(|| 0..piece.size()),
     })
 }

@@ -81,7 +81,7 @@ impl<'a> Reading<'a> {
     /// Reads the records that start in `range`. Returns the buffer's offset, and where they are in it.
     fn load(&mut self, source: &Arc<Source>, range: Range<u64>) -> Result<(u64, Range<usize>)> {
         let (boundary, size) = (Boundary::of(&source.reader.format, self.wants), source.size.unwrap_or(0));
-        let (base, limit) = (range.start.saturating_sub(1), self.context.budget.record_limit());
+        let (base, limit) = (range.start.saturating_sub(1), self.context.record_limit());
         let mut filled = self.read_to(source, base, 0, size.min(range.end + OVERSHOOT))?;
         let nominal_end = (range.end - base) as usize;
         let start = match range.start {
@@ -187,7 +187,7 @@ fn deliver_text(mut chunk: Chunk, visit: &mut Visit) -> Result<()> {
 
 pub fn too_large(context: &Context, source: &Source) -> String {
     let or_mend = if matches!(source.reader.format, Format::Csv(_)) { "close its quote, or " } else { "" };
-    let megabytes = context.budget.record_limit() >> 20;
+    let megabytes = context.record_limit() >> 20;
     format!(
         "the record is over {megabytes} MB; one record may take a quarter of the memory budget, up to 1 GB, so {or_mend}raise memory="
     )

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::archive::Archive;
 use super::csv::Dialect;
+use super::hadoop_splits::HadoopSplit;
 use crate::runtime::{Host, Location, platform};
 use crate::typed::Layout;
 use crate::{Error, Result};
@@ -55,7 +56,7 @@ pub struct Rows {
     pub count: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
     pub location: Location,
     /// Unknown for a pipe.
@@ -63,6 +64,8 @@ pub struct Source {
     /// The identity and age of a local file when it was listed.
     pub stamp: Option<(u64, SystemTime)>,
     pub rows: Option<Rows>,
+    /// If set, the source is just this split of its file, and goes whole to one command.
+    pub split: Option<HadoopSplit>,
     pub reader: Arc<Reader>,
 }
 
@@ -87,7 +90,7 @@ impl Piece {
     pub fn size(&self) -> u64 {
         match self {
             Self::Range(_, range) => range.end - range.start,
-            Self::Whole(source) => source.size.unwrap_or(0),
+            Self::Whole(source) => source.stored_bytes().unwrap_or(0),
             Self::Cut(_, cut) => cut.stored_bytes,
         }
     }
@@ -95,7 +98,7 @@ impl Piece {
 
 impl Source {
     pub fn new(location: Location, size: Option<u64>, reader: &Arc<Reader>) -> Self {
-        Self { location, size, stamp: None, rows: None, reader: Arc::clone(reader) }
+        Self { location, size, stamp: None, rows: None, split: None, reader: Arc::clone(reader) }
     }
 
     pub fn local(path: impl Into<std::ffi::OsString>, metadata: &Metadata, reader: &Arc<Reader>) -> Self {
@@ -104,13 +107,23 @@ impl Source {
         Self { stamp: source.size.and_then(|_| stamp(metadata)), ..source }
     }
 
+    /// The file as its user knows it. Stored records and those in memory have none.
+    pub fn path(&self) -> Option<std::ffi::OsString> {
+        let is_known = self.location != Location::Memory && !matches!(self.reader.format, Format::Stored(_));
+        is_known.then(|| self.location.name())
+    }
+
     pub fn archive(&self) -> Option<Archive> {
         Archive::of(self.location.name().as_encoded_bytes()).filter(|_| self.rows.is_none())
     }
 
+    pub fn stored_bytes(&self) -> Option<u64> {
+        self.size.map(|size| self.split.as_ref().map_or(size, |split| split.range.end - split.range.start))
+    }
+
     /// A guess at the size once decompressed.
     pub fn expected_bytes(&self) -> Option<u64> {
-        self.size.map(|size| if self.archive().is_some() { size * 4 } else { size })
+        self.stored_bytes().map(|size| if self.archive().is_some() { size * 4 } else { size })
     }
 
     pub fn rows_in(&self, bytes: &Range<u64>) -> Option<Range<u64>> {

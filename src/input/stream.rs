@@ -89,11 +89,13 @@ impl Stream {
         let codec = match (marked_codec(&self.ahead.bytes), &source.reader.encoding) {
             _ if self.ahead.bytes.starts_with(UTF8_MARK) => None,
             (_, Encoding::Unchecked) | (None, Encoding::Utf8 | Encoding::Raw) => None,
+            // The mark of UTF-32 is also that of UTF-16, followed by a NUL.
+            (Some(_), Encoding::Codec(named)) if named.starts_with("utf-16") => Some("utf-16"),
             (Some(codec), _) => Some(codec),
             (None, Encoding::Codec(codec)) => Some(codec.as_str()),
         };
         if let Some(codec) = codec {
-            let mut decoder = context.host.decoder(codec, source.reader.replace)?;
+            let mut decoder = context.host.decoder(source.location.name(), codec, source.reader.replace)?;
             let rest = std::mem::replace(&mut self.reader, Box::new(io::empty()));
             let (mut encoded, mut at_end) =
                 (io::Cursor::new(std::mem::take(&mut self.ahead.bytes)).chain(rest), false);
@@ -120,7 +122,7 @@ impl Stream {
     fn read_columns(&mut self, context: &Context) -> Result<()> {
         let Format::Csv(dialect) = self.source.reader.format else { return Ok(()) };
         loop {
-            let at_limit = self.ahead.bytes.len() > context.budget.record_limit();
+            let at_limit = self.ahead.bytes.len() > context.record_limit();
             match dialect.read_top(&self.ahead.bytes, self.at_end || at_limit) {
                 None => self.fill(2 * self.ahead.bytes.len() + 4096)?,
                 Some(Err((at, cause))) => {
@@ -177,13 +179,13 @@ impl Stream {
             if let Some(end) = self.boundary.last(&bytes[..length.min(bytes.len())]) {
                 break end;
             }
-            if length > context.budget.record_limit() {
+            if length > context.record_limit() {
                 return Err(self.source.error(
                     Some(self.ahead.lines_before + 1),
                     super::read::too_large(context, &self.source),
                 ));
             }
-            length = (length * 2).min(context.budget.record_limit() + 2);
+            length = (length * 2).min(context.record_limit() + 2);
         };
         buffer.clear();
         buffer.extend_from_slice(&self.ahead.bytes[end..]);

@@ -6,9 +6,13 @@ pub mod scan;
 mod sort_lines;
 mod sort_numbers;
 pub mod sorted;
+pub mod streaming;
 mod task;
 mod wordcount;
 mod words;
+
+use std::ops::Range;
+use std::sync::Arc;
 
 pub use sort_lines::{Field, SortLines};
 pub use sort_numbers::SortNumbers;
@@ -20,7 +24,7 @@ use crate::Result;
 use crate::input::{Chunk, Source, Wants};
 use crate::output::Emitter;
 use crate::runtime::Context;
-use crate::shuffle::{KeyRange, Run};
+use crate::shuffle::{KeyRange, Run, Together};
 use crate::typed::Layout;
 
 /// What the pipeline must know of a job.
@@ -31,8 +35,7 @@ pub struct Shape {
     pub buffer: Buffer,
     /// Whether the result depends on the order of the input.
     pub is_ordered: bool,
-    /// Whether one key's records must be reduced together.
-    pub whole_groups: bool,
+    pub together: Together,
     /// Whether a record's place in the whole output, as its rank or its part, must be known to write it.
     pub is_numbered: bool,
 }
@@ -41,6 +44,7 @@ pub struct Shape {
 pub enum Buffer {
     Table,
     Sort,
+    Fixed(usize),
 }
 
 impl Buffer {
@@ -51,6 +55,7 @@ impl Buffer {
             Self::Table => 640 << 20,
             // Small buffers are sorted in cache, but should not leave more than a few hundred runs to merge.
             Self::Sort => (expected_input / 96).clamp(4 << 20, 256 << 20) as usize,
+            Self::Fixed(bytes) => bytes,
         }
     }
 }
@@ -69,13 +74,13 @@ pub trait Mapper {
     fn map(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()>;
 
     /// For sources whose rows the mapper fetches itself.
-    fn map_rows(
-        &mut self,
-        _source: &std::sync::Arc<Source>,
-        _rows: std::ops::Range<u64>,
-        _task: &mut MapTask,
-    ) -> Result<()> {
+    fn map_rows(&mut self, _source: &Arc<Source>, _rows: Range<u64>, _task: &mut MapTask) -> Result<()> {
         unreachable!("this job reads text")
+    }
+
+    /// For sources that are one of Hadoop's splits.
+    fn map_split(&mut self, _source: &Arc<Source>, _task: &mut MapTask) -> Result<()> {
+        unreachable!("this job cuts its input freely")
     }
 
     /// Gives the task a run of all that is buffered.

@@ -7,7 +7,7 @@ use crate::input::{BadRecord, BadRecords, Feed, Piece, Position, Reading};
 use crate::output::{Emitter, Numbering, Part, Target, write_ranges};
 use crate::runtime::Context;
 use crate::shuffle::compact::{compact, small_ranges};
-use crate::shuffle::{KeyRange, Run, starts_mid_group};
+use crate::shuffle::{KeyRange, Run, Together, starts_mid_group};
 use crate::typed::Layout;
 
 pub struct Mapped {
@@ -43,6 +43,10 @@ fn map_task<'a>(context: &'a Context, job: &dyn Job, feed: &dyn Feed, worker: us
         }
         (task.position, expected) = (split.position, Some(split.next));
         for piece in split.pieces {
+            if piece.source().split.is_some() {
+                mapper.map_split(piece.source(), &mut task)?;
+                continue;
+            }
             let size = piece.size();
             if let Piece::Range(source, bytes) = &piece
                 && let Some(rows) = source.rows_in(bytes)
@@ -78,8 +82,7 @@ impl Reduction {
     pub fn new(context: &Context, job: &dyn Job, runs: Vec<Run>, range: KeyRange) -> Result<Self> {
         let starts_mid_group = starts_mid_group(context, &runs, &range)?;
         let (runs, range) = compact(context, runs, range)?;
-        let ranges =
-            small_ranges(context, &runs, &range, job.shape(context.settings.partitions).whole_groups);
+        let ranges = small_ranges(context, &runs, &range, job.shape(context.settings.partitions).together);
         Ok(Self { runs, ranges, starts_mid_group })
     }
 
@@ -117,7 +120,8 @@ impl Reduction {
         let bytes = self.runs.iter().map(|run| run.index.size(run.index.all())).sum::<u64>();
         let range_bytes = bytes.div_ceil(self.ranges.len() as u64);
         context.begin_phase(range_bytes * self.ranges.len() as u64);
-        write_ranges(context, target, &numberings, || {
+        let is_by_part = job.shape(context.settings.partitions).together == Together::Parts;
+        write_ranges(context, target, &numberings, is_by_part, || {
             let mut reducer = job.reducer(context);
             move |number: usize, out: &mut Emitter| {
                 let range = &self.ranges[number];

@@ -7,7 +7,7 @@ use super::{Buffer, Job, MapTask, Mapper, Reducer, Shape};
 use crate::Result;
 use crate::input::{Chunk, Wants, lines};
 use crate::runtime::Context;
-use crate::shuffle::Sorter;
+use crate::shuffle::{Sorter, Together};
 use crate::typed::text::excerpt;
 use crate::typed::{Layout, decimal};
 
@@ -64,7 +64,7 @@ impl Job for SortLines {
             layout: Layout::Lines { raw: self.raw },
             buffer: Buffer::Sort,
             is_ordered: !self.line_is_key(),
-            whole_groups: self.unique,
+            together: Together::groups_if(self.unique),
             is_numbered: partitions > 1,
         }
     }

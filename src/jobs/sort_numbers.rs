@@ -8,7 +8,7 @@ use crate::input::{Chunk, Wants, lines};
 use crate::output::Emitter;
 use crate::runtime::Context;
 use crate::shuffle::packed::{Packing, Ranks};
-use crate::shuffle::{KeyRange, Run, Sorter};
+use crate::shuffle::{KeyRange, Run, Sorter, Together};
 use crate::typed::digits::Digits;
 use crate::typed::text::excerpt;
 use crate::typed::{Layout, decimal};
@@ -31,7 +31,7 @@ impl Job for SortNumbers {
             layout: if self.rank { Layout::Ranks } else { Layout::Numbers },
             buffer: Buffer::Sort,
             is_ordered: true,
-            whole_groups: self.unique,
+            together: Together::groups_if(self.unique),
             is_numbered: self.rank || partitions > 1,
         }
     }

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::input::{Chunk, Wants};
 use crate::output::Emitter;
 use crate::runtime::Context;
-use crate::shuffle::{KeyRange, Merge, Probe, Run, RunWriter, Table, partition};
+use crate::shuffle::{KeyRange, Merge, Probe, Run, RunWriter, Table, Together, partition};
 use crate::typed::key::text_hash;
 use crate::typed::{Layout, varint};
 
@@ -24,7 +24,7 @@ impl Job for WordCount {
             layout: Layout::Counts { raw: self.raw },
             buffer: Buffer::Table,
             is_ordered: false,
-            whole_groups: true,
+            together: Together::Groups,
             is_numbered: false,
         }
     }

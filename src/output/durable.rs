@@ -39,13 +39,8 @@ fn failure(path: &Path, error: io::Error) -> Error {
 pub struct Syncer(Option<(SyncSender<Arc<Shared>>, JoinHandle<Result<()>>)>);
 
 impl Syncer {
-    pub fn create(
-        &mut self,
-        context: &Context,
-        location: &Location,
-        is_durable: bool,
-    ) -> Result<Box<dyn Sink>> {
-        let (Location::Local(path), true) = (location, is_durable) else {
+    pub fn create(&mut self, context: &Context, location: &Location) -> Result<Box<dyn Sink>> {
+        let Location::Local(path) = location else {
             return location.create(&*context.host);
         };
         let path = PathBuf::from(path);

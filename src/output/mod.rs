@@ -7,9 +7,11 @@ mod durable;
 mod emitter;
 mod ordered;
 mod parts;
+mod segments;
 mod target;
 
 pub use emitter::{Emitter, Numbering};
 pub use ordered::write_ranges;
-pub use parts::{Part, concatenate};
+pub use parts::Part;
+pub use segments::concatenate;
 pub use target::{Compression, Output, Style, Target};

@@ -3,35 +3,43 @@
 //! Each range has a bounded channel of its own. The writer drains them one after another, so a range that
 //! runs far ahead waits, and memory stays within the budget.
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use super::emitter::{BATCH_BYTES, Batch};
 use super::parts::{Part, Parts};
 use super::{Emitter, Numbering, Target};
-use crate::runtime::Context;
+use crate::runtime::{Context, Location};
 use crate::{Error, Result};
 
 /// `start` makes one thread's function, which fills an emitter with the records of a numbered range.
+/// Ranges that are cut by part share no file, so each writes for itself.
 pub fn write_ranges<F: FnMut(usize, &mut Emitter) -> Result<()>>(
     context: &Context,
     target: &Target,
     numberings: &[Option<Numbering>],
+    is_by_part: bool,
     start: impl Fn() -> F + Sync,
 ) -> Result<Vec<Part>> {
-    let mut parts = Parts::new(context, target);
     let fill = |reduce: &mut F, range: usize, buffer, mut send: &mut dyn FnMut(Batch) -> Result<Vec<u8>>| {
         let mut emitter = Emitter::new(context, target, numberings[range], buffer, &mut send);
         reduce(range, &mut emitter)?;
         emitter.finish()
     };
-    let Some(pool) = context.pool() else {
-        let mut reduce = start();
-        (0..numberings.len()).try_fold(Vec::new(), |buffer, range| {
+    let write_alone = |mut ranges: Range<usize>| {
+        let (mut reduce, mut parts) = (start(), Parts::new(context, target));
+        ranges.try_fold(Vec::new(), |buffer, range| {
             fill(&mut reduce, range, buffer, &mut |batch| parts.write(batch))
         })?;
-        return parts.finish();
+        parts.finish()
     };
+    if is_by_part && target.output.as_ref().is_none_or(|output| output.prefix != Location::Standard) {
+        let written = context.map((0..numberings.len()).collect(), |range| write_alone(range..range + 1))?;
+        return Ok(written.into_iter().flatten().collect());
+    }
+    let Some(pool) = context.pool() else { return write_alone(0..numberings.len()) };
+    let mut parts = Parts::new(context, target);
 
     let (announce, announced) = sync_channel::<Receiver<Batch>>(context.threads());
     // The last range takes `announce` with it, which ends the writer's loop; so does a failure.

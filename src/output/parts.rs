@@ -3,8 +3,9 @@
 use super::Target;
 use super::durable::Syncer;
 use super::emitter::Batch;
+use super::segments::Segment;
+use crate::Result;
 use crate::runtime::{Context, Counters, Location, Sink};
-use crate::{Error, Result};
 
 /// A part that got records.
 pub struct Part {
@@ -56,7 +57,11 @@ impl<'a> Parts<'a> {
         }
         if let Some(output) = &self.target.output {
             let location = output.prefix.with_suffix(&format!("{number:05}{}", output.suffix));
-            self.output = Some(self.syncer.create(self.context, &location, output.is_durable)?);
+            self.output = Some(match location {
+                Location::Local(_) if output.is_durable => self.syncer.create(self.context, &location)?,
+                Location::Local(_) => Segment::create(self.context, &location)?,
+                _ => location.create(&*self.context.host)?,
+            });
         }
         self.parts.push(Part { number, records: 0, stored_bytes: 0, output_bytes: 0 });
         Ok(())
@@ -73,23 +78,4 @@ impl<'a> Parts<'a> {
         self.context.add(Counters { bytes_written, ..Counters::default() });
         Ok(self.parts)
     }
-}
-
-/// Joins segments, each given with its size, into one durable file.
-pub fn concatenate(context: &Context, segments: &[(Location, u64)], into: &Location) -> Result<()> {
-    let mut syncer = Syncer::default();
-    let mut sink = syncer.create(context, into, true)?;
-    let (mut buffer, step) = (Vec::new(), (context.budget.merge / 4).clamp(64 << 10, 8 << 20));
-    for (segment, size) in segments {
-        for offset in (0..*size).step_by(step) {
-            context.check()?;
-            buffer.resize((size - offset).min(step as u64) as usize, 0);
-            if segment.read_at(&*context.host, offset, &mut buffer)? < buffer.len() {
-                return Err(Error::damaged(segment.name()));
-            }
-            sink.write(&buffer)?;
-        }
-    }
-    sink.finish()?;
-    syncer.finish()
 }

@@ -19,7 +19,7 @@ pub struct Output {
     pub suffix: String,
     pub style: Style,
     pub compression: Option<Compression>,
-    /// Whether the files are the user's own and must survive a crash.
+    /// Whether the files are the user's own and must survive a crash, or else segments of those.
     pub is_durable: bool,
 }
 

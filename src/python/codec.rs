@@ -11,7 +11,7 @@ use super::errors::{is_failure, shown};
 use super::values::Values;
 use crate::typed::Value;
 use crate::typed::frames::{Framer, Marker};
-use crate::typed::value::{MAX_DEPTH, write_integer};
+use crate::typed::value::MAX_DEPTH;
 
 /// Containers that share their items can unfold without bound. Past this size pickle, which keeps the sharing, takes over.
 const UNFOLDED_BYTES: usize = 64 << 20;
@@ -159,10 +159,11 @@ impl Codec {
         } else {
             if let Ok(values) = object.cast_exact::<Values>() {
                 values.get().write_as_list(out)?;
-            } else if let Some(number) =
-                object.cast_exact::<PyInt>().ok().and_then(|number| number.extract::<u64>().ok())
+            } else if let Some(digits) =
+                object.cast_exact::<PyInt>().ok().and_then(|number| number.str().ok())
             {
-                write_integer(out, number.into());
+                // Python refuses to print an integer of over 4,300 digits, which is then pickled.
+                Value::Number(digits.to_str()?.as_bytes()).write(out);
             } else {
                 self.pickle(object, out)?;
             }

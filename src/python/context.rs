@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::input::Source;
-use crate::runtime::{Counters, Location};
+use crate::runtime::Counters;
 
 thread_local! {
     static SOURCE: RefCell<Option<Arc<Source>>> = const { RefCell::new(None) };
@@ -43,15 +43,10 @@ impl TaskContext {
         Self
     }
 
-    /// The file that the record came from. None outside a mapper, and for records from memory.
+    /// The file that the record came from. None outside a mapper, and for records from memory or a `Result`.
     #[getter]
     fn path(&self) -> Option<OsString> {
-        SOURCE.with_borrow(|source| {
-            source
-                .as_ref()
-                .filter(|source| source.location != Location::Memory)
-                .map(|source| source.location.name())
-        })
+        SOURCE.with_borrow(|source| source.as_ref()?.path())
     }
 
     /// Where the record starts in its file, in bytes once decompressed; for Parquet, its row.

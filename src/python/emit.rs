@@ -14,6 +14,7 @@ use super::reducing::MapHooks;
 use crate::jobs::MapTask;
 use crate::jobs::groups::{Batch, Fold, Grouper, Staged};
 use crate::shuffle::Sorter;
+use crate::typed::column::Column;
 use crate::typed::{Value, decimal};
 use crate::{Error, Result};
 
@@ -159,6 +160,14 @@ impl<'a> Outlet<'a> {
         for slice in slices.try_iter().map_err(Failure::Refused)? {
             let columns = slice.and_then(|slice| Columns::new(&slice)).map_err(Failure::Refused)?;
             let ([keys, values], rows) = (columns.sides().map_err(Failure::Refused)?, columns.rows);
+            if matches!(
+                (self.fold, self.counts, values),
+                (Fold::Sum | Fold::Mean, false, Column::Str(..) | Column::Bytes(..))
+            ) {
+                return Err(Failure::Refused(PyTypeError::new_err(
+                    "an array of strings cannot be summed; convert it with astype(float)",
+                )));
+            }
             py.detach(|| {
                 grouper.add_columns(keys, (!self.counts).then_some(values), rows, task, &mut hooks)
             })?;
@@ -224,7 +233,7 @@ fn stage_other(
 
 #[inline(always)]
 fn check_size(bytes: usize, task: &MapTask) -> PyResult<()> {
-    if bytes <= 1 << 20 || bytes <= task.context.budget.record_limit() {
+    if bytes <= 1 << 20 || bytes <= task.context.record_limit() {
         return Ok(());
     }
     let advice = "one record may take a quarter of the memory budget, up to 1 GB, so raise memory=";
@@ -239,13 +248,16 @@ pub fn pair<'py>(item: &Bound<'py, PyAny>, role: &str) -> PyResult<(Bound<'py, P
     if (item.is_instance_of::<PyTuple>() || item.is_instance_of::<PyList>()) && item.len()? == 2 {
         return Ok((item.get_item(0)?, item.get_item(1)?));
     }
-    let item = shown(item);
+    let (is_dict, item) = (item.is_instance_of::<pyo3::types::PyDict>(), shown(item));
     Err(PyTypeError::new_err(match role {
         "" => format!(
             "the record {item} is not a (key, value) pair; pass mapper= (or on=, in a join) to make pairs, or read with rmr.pairs"
         ),
         "reducer" => format!(
             "the reducer yielded {item}, which is not a (key, value) pair; yield pairs, or return one value such as a list"
+        ),
+        _ if is_dict => format!(
+            "the {role} emitted {item}, which is not a (key, value) pair; to emit a dict's pairs, return its .items()"
         ),
         _ => format!(
             "the {role} emitted {item}, which is not a (key, value) pair; return a tuple of two, or a list of such tuples"

@@ -140,8 +140,8 @@ impl Engine {
     }
 
     #[getter]
-    fn whole_groups(&self) -> bool {
-        self.0.shape().whole_groups
+    fn whole_groups<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        pack(py, &self.0.shape().together)
     }
 
     #[getter]
@@ -183,18 +183,18 @@ impl Engine {
         })
     }
 
-    /// A worker's next split, packed, with its stored bytes and the name of its first source.
+    /// A worker's next split, packed, with its stored bytes and the names of its sources.
     fn next_split<'py>(
         &self,
         py: Python<'py>,
         worker: usize,
-    ) -> PyResult<Option<(Bound<'py, PyBytes>, u64, std::ffi::OsString)>> {
+    ) -> PyResult<Option<(Bound<'py, PyBytes>, u64, Vec<std::ffi::OsString>)>> {
         let split = self.run(py, move |state| state.plan().next(&state.context, worker))?;
         Ok(split.map(|split| {
             (
                 pack(py, &split),
                 split.pieces.iter().map(Piece::size).sum(),
-                split.pieces[0].source().location.name(),
+                split.pieces.iter().map(|piece| piece.source().location.name()).collect(),
             )
         }))
     }

@@ -8,6 +8,7 @@ use pyo3::types::{PyBytes, PyTuple};
 
 use crate::Error;
 use crate::input::BadRecord;
+use crate::runtime::Location;
 
 impl From<PyErr> for Error {
     fn from(error: PyErr) -> Self {
@@ -42,7 +43,12 @@ impl From<Error> for PyErr {
 pub type Described<'py> = (OsString, Option<u64>, Bound<'py, PyBytes>, String);
 
 pub fn describe<'py>(py: Python<'py>, bad: &BadRecord) -> Described<'py> {
-    (bad.source.location.name(), bad.line(), PyBytes::new(py, &bad.record), bad.cause.clone())
+    (
+        bad.source.path().unwrap_or_else(|| Location::Memory.name()),
+        bad.line(),
+        PyBytes::new(py, &bad.record),
+        bad.cause.clone(),
+    )
 }
 
 /// Calls a class or function of `rmr._errors` that makes an exception.

@@ -12,6 +12,7 @@ use crate::jobs::groups::Fold;
 use crate::jobs::sorted::Sorted;
 use crate::jobs::{Buffer, Job, Mapper, Reducer, Shape};
 use crate::runtime::Context;
+use crate::shuffle::Together;
 use crate::typed::Layout;
 use crate::typed::frames::Marker;
 
@@ -123,7 +124,7 @@ impl Job for Functions {
             layout: Layout::Typed(self.marker),
             buffer: if groups { Buffer::Table } else { Buffer::Sort },
             is_ordered: true,
-            whole_groups: groups,
+            together: Together::groups_if(groups),
             is_numbered: !groups && partitions > 1,
         }
     }

@@ -30,8 +30,8 @@ impl Host for PythonHost {
         attach(|py| Ok(Box::new(RemoteFile(self.0.call_method1(py, "create", (url,))?)) as _))
     }
 
-    fn decoder(&self, codec: &str, replace: bool) -> Result<Decoder> {
-        let decode = attach(|py| Ok(self.0.call_method1(py, "decoder", (codec, replace))?))?;
+    fn decoder(&self, path: std::ffi::OsString, codec: &str, replace: bool) -> Result<Decoder> {
+        let decode = attach(|py| Ok(self.0.call_method1(py, "decoder", (path, codec, replace))?))?;
         Ok(Box::new(move |encoded, is_last| {
             attach(|py| bytes(decode.bind(py).call1((PyBytes::new(py, encoded), is_last))))
         }))
@@ -45,6 +45,14 @@ impl Host for PythonHost {
         attach(|py| {
             bytes(self.0.bind(py).call_method1(pyo3::intern!(py, "plain"), (PyBytes::new(py, opaque),)))
         })
+    }
+
+    fn log(&self, lines: &[u8]) -> Result<()> {
+        attach(|py| Ok(self.0.call_method1(py, "log", (String::from_utf8_lossy(lines),)).map(drop)?))
+    }
+
+    fn status(&self, text: &str) -> Result<()> {
+        attach(|py| Ok(self.0.call_method1(py, "status", (text,)).map(drop)?))
     }
 
     fn poll(&self) -> Result<()> {

@@ -15,6 +15,7 @@ mod reducing;
 mod shares;
 mod sources;
 mod spec;
+mod streaming;
 mod values;
 
 use std::path::PathBuf;

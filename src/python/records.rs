@@ -117,7 +117,11 @@ fn json<'py>(py: Python<'py>, line: &[u8]) -> Parsed<'py> {
         cache_mode: jiter::StringCacheMode::Keys,
         ..Default::default()
     };
-    parser.python_parse(py, line).map_err(|error| {
+    // jiter is stricter than `json`: it refuses half a surrogate pair, as in a text that was cut short.
+    let leniently = |error| {
+        py.import("json").and_then(|json| json.call_method1("loads", (string(py, line)?,))).map_err(|_| error)
+    };
+    parser.python_parse(py, line).or_else(leniently).map_err(|error| {
         let advice = "each line must be one whole JSON value; read a file that is one document with rmr.files and json.loads";
         format!("not valid JSON ({} at column {}); {advice}", error.error_type, error.index + 1)
     })

@@ -19,9 +19,9 @@ pub struct Shares {
 #[pymethods]
 impl Shares {
     #[new]
-    fn new(outlines: Vec<PyBackedBytes>, count: u64, whole_groups: bool) -> PyResult<Self> {
+    fn new(outlines: Vec<PyBackedBytes>, count: u64, together: &[u8]) -> PyResult<Self> {
         let outlines = outlines.iter().map(|bytes| unpack(bytes)).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self { ranges: cut(&outlines, count, whole_groups), outlines })
+        Ok(Self { ranges: cut(&outlines, count, unpack(together)?), outlines })
     }
 
     fn __len__(&self) -> usize {

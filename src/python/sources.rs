@@ -11,6 +11,7 @@ use pyo3::types::PyBytes;
 use super::host::PythonHost;
 use super::{field, location, pack, unpack};
 use crate::input::csv::Dialect;
+use crate::input::hadoop_splits::{self, Size};
 use crate::input::{Encoding, Format, Reader, Rows, Source, divide, listing};
 use crate::runtime::Location;
 
@@ -82,13 +83,28 @@ impl Sources {
         Ok(())
     }
 
+    /// Replaces the sources with Hadoop's splits of `size` bytes or lines, and returns how many there are.
+    fn split_as_hadoop(&mut self, py: Python, host: Py<PyAny>, size: u64, in_lines: bool) -> PyResult<usize> {
+        let size = if in_lines { Size::Lines(size) } else { Size::Bytes(size) };
+        self.0 = py.detach(|| hadoop_splits::split(&PythonHost(host), &self.0, size))?;
+        Ok(self.0.len())
+    }
+
+    /// Neighbouring sources that all have a size, or that all lack one.
+    fn stretches(&self) -> Vec<Self> {
+        self.0
+            .chunk_by(|one, next| one.size.is_some() == next.size.is_some())
+            .map(|same| Self(same.to_vec()))
+            .collect()
+    }
+
     fn names(&self) -> Vec<OsString> {
         self.0.iter().map(|source| source.location.name()).collect()
     }
 
     #[getter]
     fn stored_bytes(&self) -> Option<u64> {
-        self.0.iter().map(|source| source.size).sum()
+        self.0.iter().map(|source| source.stored_bytes()).sum()
     }
 
     #[getter]

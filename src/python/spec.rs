@@ -15,9 +15,11 @@ use crate::typed::Layout;
 use crate::typed::frames::Marker;
 
 pub fn settings(spec: &Bound<PyAny>) -> PyResult<Settings> {
+    let (job_memory, share): (usize, usize) = (field(spec, "memory")?, field(spec, "share").unwrap_or(1));
     Ok(Settings {
         threads: field(spec, "threads")?,
-        memory: field(spec, "memory")?,
+        memory: (job_memory / share).max(16 << 10),
+        job_memory,
         expected_bytes: field(spec, "expected_bytes")?,
         partitions: field(spec, "partitions")?,
         max_bad_records: field(spec, "max_bad_records")?,
@@ -54,6 +56,7 @@ pub fn job(spec: &Bound<PyAny>, settings: &Settings, host: &Bound<PyAny>) -> PyR
                 raw: flag("raw")?,
             })
         }
+        "streaming" => Box::new(super::streaming::job(spec)?),
         _ => Box::new(Functions::new(spec, host)?),
     })
 }

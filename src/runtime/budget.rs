@@ -40,11 +40,6 @@ impl Budget {
         wanted.clamp(1, (total / (2 * MB)).max(4))
     }
 
-    /// A record is held by the reader, the map buffer and a run writer at once. Lengths are 32-bit.
-    pub fn record_limit(&self) -> usize {
-        (self.total / 4).clamp(MB, 1024 * MB)
-    }
-
     pub fn reserve(&self, bytes: usize) -> Option<Reservation> {
         self.room_for_runs.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(bytes)).ok()?;
         Some(Reservation { bytes, pool: Arc::clone(&self.room_for_runs) })

@@ -13,6 +13,8 @@ pub struct Settings {
     /// With none, all work is done on the calling thread.
     pub threads: usize,
     pub memory: usize,
+    /// The memory of the whole job, of which `memory` may be one process's share.
+    pub job_memory: usize,
     /// A guess at the size of the input, after decompression.
     pub expected_bytes: u64,
     pub partitions: u32,
@@ -57,6 +59,11 @@ impl Context {
             cancelled: AtomicBool::new(false),
             scratch_files: AtomicU64::new(0),
         })
+    }
+
+    /// A record is held by the reader, the map buffer and a run writer at once. Lengths are 32-bit.
+    pub fn record_limit(&self) -> usize {
+        (self.settings.job_memory / 4).clamp(1 << 20, 1 << 30)
     }
 
     pub fn pool(&self) -> Option<&rayon::ThreadPool> {

@@ -1,5 +1,7 @@
 //! What the engine asks of the program that embeds it.
 
+use std::ffi::OsString;
+
 use super::Sink;
 use crate::Result;
 
@@ -13,13 +15,19 @@ pub trait Host: Send + Sync {
 
     fn create(&self, url: &str) -> Result<Box<dyn Sink>>;
 
-    fn decoder(&self, codec: &str, replace: bool) -> Result<Decoder>;
+    fn decoder(&self, path: OsString, codec: &str, replace: bool) -> Result<Decoder>;
 
     /// The next frames of an input that lives in the host's memory; empty at its end.
     fn next_frames(&self, input: u32) -> Result<Vec<u8>>;
 
     /// The typed value that stands for an opaque one in text and JSON. It holds nothing opaque.
     fn plain(&self, opaque: &[u8]) -> Result<Vec<u8>>;
+
+    /// Passes on what a command wrote to its stderr.
+    fn log(&self, lines: &[u8]) -> Result<()>;
+
+    /// Shows what a command says that it is doing.
+    fn status(&self, text: &str) -> Result<()>;
 
     /// Called often while the engine runs on the host's own thread, which may have signals to handle.
     fn poll(&self) -> Result<()>;

@@ -1,11 +1,13 @@
 //! Merges neighbouring runs until few enough are left to be read together within the budget.
 
+use std::ops::Range;
+
 use super::blocks::Blocks;
 use super::index::Index;
 use super::merge::window_bytes;
 use super::packed::Ranks;
 use super::run::Storage;
-use super::{KeyRange, Merge, Run, RunWriter, divide};
+use super::{KeyRange, Merge, Run, RunWriter, Together, divide};
 use crate::Result;
 use crate::runtime::Context;
 
@@ -19,16 +21,12 @@ fn indexes(runs: &[Run]) -> Vec<&Index> {
 }
 
 /// Divides `range` into ranges that are small enough to stay in cache, and many enough for all threads.
-pub fn small_ranges(context: &Context, runs: &[Run], range: &KeyRange, whole_groups: bool) -> Vec<KeyRange> {
+pub fn small_ranges(context: &Context, runs: &[Run], range: &KeyRange, together: Together) -> Vec<KeyRange> {
     let indexes = indexes(runs);
     let block = |index: &&Index| index.weight(index.all()) / index.len().max(1) as u64;
-    let is_remote = |run: &Run| {
-        matches!(run.storage, Storage::Shared { location: crate::runtime::Location::Remote(_), .. })
-    };
-    // Each read of a remote run is a request, so those ranges are as large as memory allows.
-    let least = if runs.iter().any(is_remote) { u64::MAX } else { LEAST_RANGE };
-    let weight = (BLOCKS_PER_RANGE * indexes.iter().map(block).sum::<u64>()).max(least);
-    divide(&indexes, range, weight.min(context.budget.merge as u64 / 2), whole_groups)
+    let weight = (BLOCKS_PER_RANGE * indexes.iter().map(block).sum::<u64>()).max(LEAST_RANGE);
+    let weight = if together == Together::Parts { 1 } else { weight.min(context.budget.merge as u64 / 2) };
+    divide(&indexes, range, weight, together)
 }
 
 /// How many runs one thread can merge. Sixteen blocks of each fit in its room: see `small_ranges`.
@@ -93,19 +91,10 @@ pub(super) fn merge_into(
     writer: &mut RunWriter,
 ) -> Result<()> {
     if let ([run], None, None) = (runs, &range.from, &range.to) {
-        let mut blocks = Blocks::new(context, run, run.index.all(), window_bytes(context, 1));
-        while blocks.advance()? {
-            for block in blocks.loaded.clone() {
-                let (separator, records) = (run.index.separator(block), run.index.records(block..block + 1));
-                writer.push_block(separator, records, run.packing, |out| {
-                    out.extend_from_slice(blocks.block(block))
-                })?;
-            }
-        }
-        return Ok(());
+        return copy_blocks(context, run, run.index.all(), writer);
     }
     let mut ranks = Ranks::default();
-    for range in small_ranges(context, runs, range, false) {
+    for range in small_ranges(context, runs, range, Together::Nothing) {
         if let Some(packing) = Run::common_packing(runs) {
             ranks.gather(context, runs, &range)?;
             packing.write(ranks.sort(false), writer)?;
@@ -115,6 +104,24 @@ pub(super) fn merge_into(
         while let Some((key, value)) = merge.peek() {
             writer.push(key, value)?;
             merge.advance()?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn copy_blocks(
+    context: &Context,
+    run: &Run,
+    blocks: Range<usize>,
+    writer: &mut RunWriter,
+) -> Result<()> {
+    let mut blocks = Blocks::new(context, run, blocks, window_bytes(context, 1));
+    while blocks.advance()? {
+        for block in blocks.loaded.clone() {
+            let (separator, records) = (run.index.separator(block), run.index.records(block..block + 1));
+            writer.push_block(separator, records, run.packing, |out| {
+                out.extend_from_slice(blocks.block(block))
+            })?;
         }
     }
     Ok(())

@@ -22,7 +22,7 @@ mod table;
 mod writer;
 
 pub use merge::{Merge, count_records, starts_mid_group};
-pub use range::{KeyRange, divide};
+pub use range::{KeyRange, Together, divide};
 pub use run::Run;
 pub use sorter::Sorter;
 pub use table::{Probe, Table};

@@ -3,7 +3,8 @@
 
 use crate::runtime::Context;
 
-pub const MAX_PARTITIONS: u32 = 1 << 16;
+pub const PREFIX_BYTES: usize = size_of::<u16>();
+pub const MAX_PARTITIONS: u32 = 1 << (8 * PREFIX_BYTES);
 
 /// Hadoop's HashPartitioner.
 pub fn of_hash(context: &Context, hash: i32) -> u16 {

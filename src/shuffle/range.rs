@@ -86,8 +86,33 @@ impl KeyRange {
     }
 }
 
-/// Divides `range` into consecutive ranges of about `weight` each. With `whole_groups`, equal keys stay together.
-pub fn divide(indexes: &[&Index], range: &KeyRange, weight: u64, whole_groups: bool) -> Vec<KeyRange> {
+/// What must never be divided between ranges.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Together {
+    Nothing,
+    Groups,
+    Parts,
+    /// What `Parts` means when there is only one.
+    Everything,
+}
+
+impl Together {
+    pub fn groups_if(condition: bool) -> Self {
+        if condition { Self::Groups } else { Self::Nothing }
+    }
+
+    /// How much of a key may be used to cut at.
+    fn shorten(self, key: &[u8]) -> &[u8] {
+        match self {
+            Self::Nothing | Self::Groups => key,
+            Self::Parts => &key[..key.len().min(super::partition::PREFIX_BYTES)],
+            Self::Everything => &[],
+        }
+    }
+}
+
+/// Divides `range` into consecutive ranges of about `weight` each.
+pub fn divide(indexes: &[&Index], range: &KeyRange, weight: u64, together: Together) -> Vec<KeyRange> {
     // A few samples from each run for each range are enough, and keep this serial step short.
     let sample_weight = weight / (2 * indexes.len().max(1) as u64);
     let mut samples = Vec::new();
@@ -96,7 +121,7 @@ pub fn divide(indexes: &[&Index], range: &KeyRange, weight: u64, whole_groups: b
         let mut start = blocks.start;
         for end in blocks.start + 1..=blocks.end {
             if index.weight(start..end) >= sample_weight || end == blocks.end {
-                let key = index.separator(start);
+                let key = together.shorten(index.separator(start));
                 samples.push((super::order::prefix(key), key, run, start, index.weight(start..end)));
                 start = end;
             }
@@ -108,9 +133,14 @@ pub fn divide(indexes: &[&Index], range: &KeyRange, weight: u64, whole_groups: b
     for (_, key, run, block, sample_weight) in samples {
         if gathered >= weight {
             let is_heavy = key == key_before && key.len() < LONGEST_SEPARATOR;
-            let cut =
-                Some(Cut { key: key.to_vec(), among: (is_heavy && !whole_groups).then_some((run, block)) });
-            if cut > from && (range.to.is_none() || cut < range.to) {
+            let cut = Some(Cut {
+                key: key.to_vec(),
+                among: (is_heavy && together == Together::Nothing).then_some((run, block)),
+            });
+            if cut > from
+                && (key != key_before || together == Together::Nothing)
+                && (range.to.is_none() || cut < range.to)
+            {
                 ranges.push(KeyRange { from: std::mem::replace(&mut from, cut.clone()), to: cut });
                 gathered = 0;
             }

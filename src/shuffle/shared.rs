@@ -4,17 +4,21 @@
 //! to the driver, so its memory does not grow with the run. It cuts the outlines into shares, and the task
 //! that gets a share reads just the pages and blocks in it.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::compact::{compact, merge_into, stored_size};
+use super::compact::{compact, copy_blocks, merge_into, stored_size};
 use super::index::Index;
 use super::packed::Packing;
 use super::run::Storage;
-use super::{KeyRange, Run, RunWriter, divide};
+use super::{KeyRange, Run, RunWriter, Together, divide};
 use crate::runtime::{Context, Location};
 use crate::{Error, Result};
 
 const PAGES: usize = 256;
+/// With more runs than this, a merge's reads are too small for a network file system.
+const MERGED_IN_PLACE: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 pub struct Outline {
@@ -64,26 +68,17 @@ pub fn export(context: &Context, runs: Vec<Run>, range: KeyRange, location: Loca
 }
 
 /// Cuts runs into about `shares` ranges of equal weight.
-pub fn cut(outlines: &[Outline], shares: u64, whole_groups: bool) -> Vec<KeyRange> {
+pub fn cut(outlines: &[Outline], shares: u64, together: Together) -> Vec<KeyRange> {
     let indexes: Vec<_> = outlines.iter().map(|outline| &outline.pages).collect();
     let all = KeyRange::default();
-    divide(&indexes, &all, all.weight(&indexes).div_ceil(shares).max(1), whole_groups)
+    divide(&indexes, &all, all.weight(&indexes).div_ceil(shares).max(1), together)
 }
 
 /// `range` counts pages, as `cut` gives it.
 pub fn share(outlines: &[Outline], range: &KeyRange) -> Share {
     let mut share = Share { outlines: Vec::new(), range: range.clone() };
     for (number, outline) in outlines.iter().enumerate() {
-        let mut pages = range.extent(number, &outline.pages).blocks;
-        // The page before a cut shows whether the range starts in the middle of a group.
-        if range.from.as_ref().and_then(|cut| cut.among).is_some_and(|(run, _)| run == number) {
-            pages.start = pages.start.saturating_sub(1);
-        }
-        for cut in share.range.from.iter_mut().chain(&mut share.range.to) {
-            if let Some((_, block)) = cut.among.as_mut().filter(|(run, _)| *run == number) {
-                *block = block.saturating_sub(pages.start) * outline.blocks_per_page;
-            }
-        }
+        let pages = narrow(&mut share.range, number, &outline.pages, outline.blocks_per_page);
         share.outlines.push(Outline {
             location: outline.location.clone(),
             offset: outline.offset + outline.pages.offset(pages.start),
@@ -95,9 +90,37 @@ pub fn share(outlines: &[Outline], range: &KeyRange) -> Share {
     share
 }
 
+/// The blocks of one run that `range` needs. Its cuts in that run then count from the first of those, times `scale`.
+fn narrow(range: &mut KeyRange, number: usize, index: &Index, scale: usize) -> Range<usize> {
+    let mut blocks = range.extent(number, index).blocks;
+    // The block before a cut shows whether the range starts in the middle of a group.
+    if range.from.as_ref().and_then(|cut| cut.among).is_some_and(|(run, _)| run == number) {
+        blocks.start = blocks.start.saturating_sub(1);
+    }
+    for cut in range.from.iter_mut().chain(&mut range.to) {
+        if let Some((_, block)) = cut.among.as_mut().filter(|(run, _)| *run == number) {
+            *block = block.saturating_sub(blocks.start) * scale;
+        }
+    }
+    blocks
+}
+
 impl Share {
-    pub fn open(self, context: &Context) -> Result<(Vec<Run>, KeyRange)> {
-        Ok((context.map(self.outlines, |outline| outline.open(context))?, self.range))
+    /// A merge reads each run a little at a time, so where reads are dear the share is first fetched whole.
+    pub fn open(mut self, context: &Context) -> Result<(Vec<Run>, KeyRange)> {
+        let (are_many, mut runs) = (self.outlines.len() > MERGED_IN_PLACE, Vec::new());
+        for (number, outline) in self.outlines.into_iter().enumerate() {
+            let is_fetched = are_many || matches!(outline.location, Location::Remote(_));
+            let mut run = outline.open(context)?;
+            if is_fetched {
+                let blocks = narrow(&mut self.range, number, &run.index, 1);
+                let mut writer = RunWriter::new(context, run.index.size(blocks.clone()) as usize)?;
+                copy_blocks(context, &run, blocks, &mut writer)?;
+                run = Run { packing: run.packing, ..writer.finish()? };
+            }
+            runs.push(run);
+        }
+        Ok((runs, self.range))
     }
 }
 

@@ -85,10 +85,14 @@ impl Sorter {
         size
     }
 
-    /// The values in key order, for a caller that needs no run.
-    pub fn sorted_values(&mut self) -> impl Iterator<Item = &[u8]> {
+    /// The keys and values in order, for a caller that needs no run.
+    pub fn sorted(&mut self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.sort(false);
-        self.entries.iter().map(|entry| Span::at(&self.records.0, entry.id).value(&self.records.0))
+        let bytes = &self.records.0;
+        self.entries
+            .iter()
+            .map(|entry| Span::at(bytes, entry.id))
+            .map(|record| (record.key(bytes), record.value(bytes)))
     }
 
     pub fn drain(&mut self, context: &Context, unique: bool) -> Result<Option<Run>> {

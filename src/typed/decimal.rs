@@ -50,10 +50,12 @@ pub fn write_integer_key(number: i64, out: &mut Vec<u8>) {
     write_key(itoa::Buffer::new().format(number).as_bytes(), out);
 }
 
-/// The number that `key` stands for, if it is a 64-bit integer.
+/// The number that `key` stands for, if it is the whole key of a 64-bit integer.
 pub fn integer_of_key(key: &[u8]) -> Option<i64> {
     let [first, pairs @ .., _] = key else { return (key == [ZERO]).then_some(0) };
     let flip = if *first < ZERO { 0xff } else { 0 };
+    // An index may hold just the start of a key.
+    key.ends_with(&[flip]).then_some(())?;
     let point = u32::try_from(i64::from(first ^ flip) - POINT).ok().filter(|point| *point <= 19)?;
     let spare = 20_u32.checked_sub(2 * pairs.len() as u32)?;
     let digits =

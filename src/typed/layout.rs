@@ -21,6 +21,8 @@ pub enum Layout {
     Numbers,
     /// Rank, tab, number.
     Ranks,
+    /// Key, tab, the rest. Each is a string if it is UTF-8.
+    Fields,
 }
 
 impl Layout {
@@ -53,6 +55,13 @@ impl Layout {
             Self::Counts { raw } => pair(string(raw, &line[..tab()]), tab()),
             Self::Ranks => pair(number(&line[..tab()]), tab()),
             Self::Lines { raw } => string(raw, line).write(out),
+            Self::Fields => {
+                let tab = memchr::memchr(b'\t', line).unwrap_or(line.len());
+                Value::Tuple(2).write(out);
+                for field in [&line[..tab], line.get(tab + 1..).unwrap_or_default()] {
+                    string(simdutf8::basic::from_utf8(field).is_err(), field).write(out);
+                }
+            }
             Self::Numbers => number(line).write(out),
             Self::Typed(_) => unreachable!("frames are not lines"),
         }

@@ -99,13 +99,6 @@ impl<'a> Value<'a> {
     }
 }
 
-pub fn write_integer(out: &mut Vec<u8>, number: i128) {
-    match i64::try_from(number) {
-        Ok(number) => Value::Int(number).write(out),
-        Err(_) => Value::Number(itoa::Buffer::new().format(number).as_bytes()).write(out),
-    }
-}
-
 /// Takes one whole value, items included, from the front of `bytes`.
 #[inline]
 pub fn take<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {

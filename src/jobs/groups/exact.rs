@@ -23,22 +23,34 @@ pub struct Sum {
     integers: i128,
     has_floats: bool,
     floats: (f64, f64),
-    /// Finite terms that did not fit in `floats`, in units of the last place.
+    /// Finite terms that did not fit in `integers` or `floats`, in units of the last place.
     overflow: BigInt,
     /// The sum of infinities and NaNs, which is zero only if there are none.
     special: f64,
 }
 
 pub enum Total {
-    Integer(i128),
+    Integer(i64),
+    Digits(String),
     Float(f64),
 }
 
 impl Sum {
-    /// Terms of up to 96 bits can never overflow.
     #[inline(always)]
-    pub fn add_integer(&mut self, term: i128) {
-        self.integers += term;
+    pub fn add_integer(&mut self, term: i64) {
+        self.integers += i128::from(term);
+    }
+
+    pub fn add_digits(&mut self, digits: &[u8]) {
+        self.overflow +=
+            BigInt::parse_bytes(digits, 10).expect("only integers are summed as digits") << PLACES;
+    }
+
+    fn in_places(&self) -> BigInt {
+        &self.overflow
+            + in_places(self.floats.0)
+            + in_places(self.floats.1)
+            + (BigInt::from(self.integers) << PLACES)
     }
 
     #[inline]
@@ -54,19 +66,16 @@ impl Sum {
     #[inline(always)]
     pub fn total(&self) -> Total {
         if !self.has_floats {
-            return Total::Integer(self.integers);
+            let small = i64::try_from(self.integers).ok().filter(|_| self.overflow.sign() == Sign::NoSign);
+            return small
+                .map_or_else(|| Total::Digits((self.in_places() >> PLACES).to_string()), Total::Integer);
         }
         let small = (self.integers.unsigned_abs() < 1 << 53 && self.overflow.sign() == Sign::NoSign)
             .then_some(self.floats);
         Total::Float(match small.and_then(|floats| add(floats, self.integers as f64)) {
             _ if self.special != 0.0 => self.special,
             Some((high, low)) => high + low,
-            None => rounded(
-                &(&self.overflow
-                    + in_places(self.floats.0)
-                    + in_places(self.floats.1)
-                    + (BigInt::from(self.integers) << PLACES)),
-            ),
+            None => rounded(&self.in_places()),
         })
     }
 
@@ -75,7 +84,7 @@ impl Sum {
         match self.total() {
             Total::Float(total) => total / count as f64,
             Total::Integer(total) if total.unsigned_abs() < 1 << 53 => total as f64 / count as f64,
-            Total::Integer(total) => rounded(&((BigInt::from(total) << PLACES) / count)),
+            _ => rounded(&(self.in_places() / count)),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::output::Emitter;
 use crate::runtime::Context;
 use crate::shuffle::{KeyRange, Merge, Run, partition};
-use crate::typed::{Value, value};
+use crate::typed::Value;
 
 #[derive(Default)]
 pub struct Gathered {
@@ -82,14 +82,12 @@ impl Gathered {
     fn add(&mut self, context: &Context, fold: Fold, count: u64, value: &[u8]) -> Result<()> {
         self.count += count;
         match (fold, Value::peek(value)) {
-            (Fold::Sum | Fold::Mean, Value::Int(term)) => {
-                self.sum.get_or_insert_default().add_integer(term.into())
-            }
+            (Fold::Sum | Fold::Mean, Value::Int(term)) => self.sum.get_or_insert_default().add_integer(term),
             (Fold::Sum | Fold::Mean, Value::Float(term)) => self.sum.get_or_insert_default().add_float(term),
-            (Fold::Sum | Fold::Mean, other) => match unsigned(other) {
-                Some(term) => self.sum.get_or_insert_default().add_integer(term.into()),
-                None => self.rest.push(context, 1, value)?,
-            },
+            (Fold::Sum | Fold::Mean, Value::Number(digits)) => {
+                self.sum.get_or_insert_default().add_digits(digits)
+            }
+            (Fold::Sum | Fold::Mean, _) => self.rest.push(context, 1, value)?,
             (Fold::Min | Fold::Max, _) if self.rest.len() > 0 => self.rest.push(context, 1, value)?,
             (Fold::Last, _) => value.clone_into(&mut self.folded),
             _ if self.folded.is_empty() => value.clone_into(&mut self.folded),
@@ -116,17 +114,13 @@ impl Gathered {
             _ if fold == Fold::Mean && self.rest.len() == 0 => {
                 Value::Float(sum.mean(self.count)).write(&mut self.folded)
             }
-            Total::Integer(total) => value::write_integer(&mut self.folded, total),
+            Total::Integer(total) => Value::Int(total).write(&mut self.folded),
+            Total::Digits(total) => Value::Number(total.as_bytes()).write(&mut self.folded),
             Total::Float(total) => Value::Float(total).write(&mut self.folded),
         }
         self.sum = None;
         if self.rest.len() > 0 { self.rest.push(context, 1, &self.folded) } else { Ok(()) }
     }
-}
-
-fn unsigned(value: Value) -> Option<u64> {
-    let Value::Number(digits) = value else { return None };
-    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// How Python compares two values, where they are of one plain type. NaN is neither less nor greater.

@@ -3,7 +3,7 @@
 //! A `Grouper` folds values in its table where the `Fold` allows, and logs the rest. In a run, a key's
 //! values are `item`s. `gather` reads them back, one group at a time, folding again or filling a `Store`.
 
-mod exact;
+pub mod exact;
 mod fold;
 mod gather;
 mod grouper;

@@ -171,7 +171,7 @@ impl Store {
         let mut sorted = self;
         sorted.clear();
         if runs.is_empty() {
-            sorter.sorted_values().try_for_each(|item| sorted.extend(context, item).map(drop))?;
+            sorter.sorted().try_for_each(|(_, item)| sorted.extend(context, item).map(drop))?;
             return Ok(sorted);
         }
         runs.extend(std::mem::take(sorter).drain(context, false)?);
