@@ -106,6 +106,12 @@ JOBS = {
         how="outer",
         **options,
     ),
+    "streaming": lambda data, out, **options: rmr.streaming(
+        data / "text", out, mapper=["tr", " ", "\\n"], reducer="uniq -c", partitions=3, **options
+    ),
+    "streaming-maps": lambda data, out, **options: rmr.streaming(
+        data / "text", out, mapper="wc -l", reducer="NONE", **options
+    ),
     "empty": lambda data, out, **options: rmr.sort([data / "text/c", rmr.records([])], out, **options),
 }
 
@@ -132,7 +138,7 @@ def test_every_job_is_as_local(job, cluster, data, tmp_path, shared):
 
 
 @on("processes", "spark")
-@pytest.mark.parametrize("job", ["wordcount", "ranks", "mapreduce", "map", "empty"])
+@pytest.mark.parametrize("job", ["wordcount", "ranks", "mapreduce", "map", "streaming"])
 def test_main_jobs_are_as_local(job, cluster, data, tmp_path, shared):
     assert_as_local(job, data, tmp_path, cluster=cluster, tmp_dir=shared)
 
@@ -183,6 +189,13 @@ def test_the_driver_reads_a_pipe(cluster, tmp_path):
     assert rmr.wordcount(pipe, cluster=cluster).to_dict() == {"a": 999, "b": 999}
 
 
+@on("threads")
+def test_a_pipe_is_refused_for_commands(cluster, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="save it as a file"):
+        rmr.streaming(tmp_path / "pipe", mapper="cat", cluster=cluster)
+
+
 def test_several_tasks_fill_one_part(tmp_path, monkeypatch, data, shared):
     monkeypatch.setattr(_cluster_parts, "_LEAST_TASK", 1)
     monkeypatch.setattr(_cluster_parts, "_ALIGNMENT", 512)
@@ -190,11 +203,51 @@ def test_several_tasks_fill_one_part(tmp_path, monkeypatch, data, shared):
         assert_as_local("sort_lines", data, tmp_path, cluster=pool, tmp_dir=shared)
 
 
+def test_a_damaged_segment_fails_the_job(data, tmp_path, shared):
+    class Damaging(concurrent.futures.ThreadPoolExecutor):
+        def submit(self, call):
+            for checksum in shared.rglob("*.crc"):
+                with open(checksum.with_suffix(""), "r+b") as segment:
+                    segment.write(b"?")
+            return super().submit(call)
+
+    with Damaging(1) as pool, pytest.raises(OSError, match="damaged"):
+        rmr.sort(data / "numbers", tmp_path / "out", cluster=pool, tmp_dir=shared)
+    assert not (tmp_path / "out").exists()
+
+
 @on("threads")
 def test_compressed_parts(cluster, data, tmp_path):
     rmr.sort_lines(data / "text/a", tmp_path / "out", output_compression="gzip", cluster=cluster)
     lines = (data / "text/a").read_bytes().splitlines()
     assert gzip.decompress(read_parts(tmp_path / "out")[0]).splitlines() == sorted(lines)
+
+
+@on("threads", "dask")
+@pytest.mark.parametrize("rows", [0, 200])
+def test_parquet_is_written_by_tasks(cluster, rows, tmp_path, shared):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    records = [{"id": number} if number < 190 else {"id": 0.5, "late": "x"} for number in range(rows)]
+    options = {"key": len, "output_format": "parquet", "partitions": 3}
+    rmr.sort_by(rmr.records(records), tmp_path / "local", workers=0, **options)
+    with rmr.sort_by(
+        rmr.records(records), tmp_path / "out", cluster=cluster, tmp_dir=shared, **options
+    ) as result:
+        assert result.counters["bytes_written"] == sum(map(len, read_parts(tmp_path / "out")))
+        for name in result.files:
+            assert parquet.read_table(name) == parquet.read_table(tmp_path / "local" / os.path.basename(name))
+
+
+@on("dask")
+def test_parquet_input_and_output_on_s3(cluster, data, s3):  # noqa: F811
+    pytest.importorskip("pyarrow")
+    options = {"cluster": cluster, "tmp_dir": f"{s3.url}/tmp", "storage_options": s3.options}
+    rmr.wordcount(data / "numbers", f"{s3.url}/out", output_format="parquet", partitions=2, **options).close()
+    with rmr.map(
+        rmr.parquet(f"{s3.url}/out"), mapper=lambda row: (row["key"], row["value"]), **options
+    ) as rows:
+        assert rows.to_dict() == collections.Counter((data / "numbers").read_text().split())
+    assert s3.read("tmp/") == {}
 
 
 def test_setup_runs_once_in_each_process_and_prints_arrive(cluster, tmp_path, capsys, split_bytes):

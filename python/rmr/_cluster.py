@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
-from . import _cluster_input, _cluster_parts, _core, _job, _remote
+from . import _cluster_input, _cluster_parts, _core, _credentials, _job, _remote
 from ._cluster_files import Files
 from ._cluster_node import Ticket, this_process
 from ._cluster_schedulers import Call, Replies, adapt
@@ -78,7 +78,7 @@ class Cluster(Executor):
         self.slots = self._scheduler.slots
         if is_url(shared):
             # Uploads wait in each node's own temporary directory.
-            state.job.storage_options.pop(_remote.SPOOL, None)
+            state.job.storage_options.pop(_credentials.SPOOL, None)
         self._files = Files(state.job.storage_options)
         self._stretches = state.inputs.sources.stretches()
         names = [name for one in self._stretches if one.stored_bytes is not None for name in one.names()]
@@ -132,12 +132,16 @@ class Cluster(Executor):
     def _divide(self, sources: _core.Sources, host: Host) -> list[Any]:
         if sources.expected_bytes is not None:
             return sources.divide(host, task_count(sources.expected_bytes, self.slots))
+        if self._state.job.runs_commands:
+            raise ValueError(
+                f"a command on a cluster cannot read the pipe {sources.names()[0]}; save it as a file"
+            )
         planner = self._state.job.engine(host, self._shared, threads=0)
         planner.plan(sources, _job.SPLIT_BYTES or 1)
         tasks_for = functools.partial(task_count, slots=self.slots)
         return _cluster_input.spool(planner, self._files, self._shared, tasks_for)
 
-    def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bool) -> range:
+    def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bytes) -> range:
         """Nodes cut the keys for themselves, all alike: together, the shares grow as maps times reduces."""
         arguments = (outlines, task_count(run_bytes, self.slots), whole_groups)
         self._files.write(f"{self._shared}/shares", pickle.dumps(arguments))
@@ -156,7 +160,7 @@ class Cluster(Executor):
         fills = _cluster_parts.plan_fills(parts, self.slots, cuts_parts=not is_url(folder))
         task = _cluster_parts.upload_task if is_url(folder) else _cluster_parts.fill_task
         state.progress.begin("copy")
-        self._phase_bytes = sum(state.sizes.values())
+        self._phase_bytes = sum(size for each in segments.values() for _, size in each)
         list(results(self.run(task, ((each,) for each in fills), len(fills)), Tally()))
         if is_url(folder) and self._phase_bytes >= _COMMITTED_BY_NODES:
             with _remote.opened(folder, self._files.options) as (store, _):

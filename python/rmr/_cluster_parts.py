@@ -5,13 +5,16 @@ Every attempt writes the same bytes to the same place, so two at once do no harm
 
 from __future__ import annotations
 
+import errno
 import os
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import _remote
 from ._cluster_files import Files
+from ._options import is_url
 from ._tasks import Session
 
 # A file, and the offset and length of some of its bytes.
@@ -65,10 +68,24 @@ def _take(stack: list[Extent], wanted: int) -> list[Extent]:
     return taken
 
 
+def _chunks(files: Files, name: str, start: int, end: int) -> Iterator[bytes]:
+    return (files.read(name, at, min(_READ_BYTES, end - at)) for at in range(start, end, _READ_BYTES))
+
+
 def _read(files: Files, extents: list[Extent]) -> Iterator[bytes]:
+    """Whoever copies the start of a segment checks all of it. Stores and Parquet have their own checks."""
     for name, start, length in extents:
-        for offset in range(start, start + length, _READ_BYTES):
-            yield files.read(name, offset, min(_READ_BYTES, start + length - offset))
+        if start or is_url(name) or name.endswith(".parquet"):
+            yield from _chunks(files, name, start, start + length)
+            continue
+        checksum = 0
+        for chunk in _chunks(files, name, 0, length):
+            checksum = zlib.crc32(chunk, checksum)
+            yield chunk
+        for chunk in _chunks(files, name, length, files.size(name)):
+            checksum = zlib.crc32(chunk, checksum)
+        if checksum.to_bytes(4, "little") != files.read(f"{name}.crc", 0, 4):
+            raise OSError(errno.EIO, "A scratch file is damaged; check tmp_dir's disk, and run again", name)
 
 
 def fill_task(session: Session, fills: list[Fill]) -> None:

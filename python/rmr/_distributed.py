@@ -44,7 +44,7 @@ class Executor(abc.ABC):
     def map_input(self) -> Iterator[Outcome]:
         """Runs `map_task` over all of the input. Task numbers, then positions, must rise in input order."""
 
-    def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bool) -> _core.Shares | range:
+    def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bytes) -> _core.Shares | range:
         """Each reduce task's share of the keys."""
         return _core.Shares(outlines, self.slots * _SHARES_PER_SLOT, whole_groups)
 
@@ -96,7 +96,7 @@ def results(outcomes: Iterator[Outcome], tally: Tally) -> Iterator[tuple[int, An
 def _run_phases(state: Run, executor: Executor, shape: _core.Engine, tally: Tally) -> None:
     runs: list[tuple[int, tuple[int, int], bytes, int]] = []
     for number, exported in results(executor.map_input(), tally):
-        runs += [(number, *run) for run in exported]
+        runs += [(number, position, outline, size) for position, outline, size in exported]
         tally.check_bad_records(state.job.max_bad_records)
     runs.sort(key=lambda run: run[:2])
     run_bytes = sum(size for *_, size in runs)
@@ -125,3 +125,8 @@ def _run_phases(state: Run, executor: Executor, shape: _core.Engine, tally: Tall
             segments.setdefault(part, []).append((f"{prefix}{part:05}{state.suffix}", size))
     if state.writes_parts:
         executor.join_segments(segments)
+    elif state.destination is not None and state.options.cluster is not None:
+        from ._cluster_parquet import write_segments
+
+        state.progress.begin("parquet")
+        executor.join_segments(write_segments(state, executor, tally))

@@ -1,0 +1,61 @@
+"""Turns stored records into Parquet on the nodes: one round to find the schema, and one to write with it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ._arrow import find_shape
+from ._arrow_types import Shape
+from ._distributed import results
+from ._parquet_output import write_part
+from ._stored import Stored
+
+if TYPE_CHECKING:
+    from ._distributed import Executor, Segments
+    from ._driver import Run
+    from ._tally import Tally
+    from ._tasks import Session
+
+    # Names and sizes.
+    Files = list[tuple[str, int]]
+
+
+def write_segments(state: Run, executor: Executor, tally: Tally) -> Segments:
+    """Each part is one segment, so that two attempts never write the same file."""
+    files = [(name, size) for _, name, size, _ in state.store]
+    step = max(len(files) // executor.slots, 1)
+    groups = [(state.layout, files[first : first + step]) for first in range(0, len(files), step)]
+    shape = Shape()
+    # Fields take the order in which they first appear.
+    for _, seen in sorted(results(executor.run(schema_task, groups, len(groups)), tally)):
+        shape.absorb(seen)
+
+    parts: list[tuple[int, Files]] = [(number, []) for number in range(state.job.partitions)]
+    for number, name, size, _ in state.store:
+        parts[number][1].append((name, size))
+    count, compression = min(executor.slots, len(parts)), state.options.output_compression
+    arguments = ((state.layout, shape, compression, parts[first::count]) for first in range(count))
+    segments: Segments = {}
+    for _, written in results(executor.run(parquet_task, arguments, count), tally):
+        segments.update(written)
+    return segments
+
+
+def _stored(session: Session, layout: bytes, files: Files) -> Stored:
+    return Stored(layout, files, session.host.classes, session.job.storage_options)
+
+
+def schema_task(session: Session, layout: bytes, files: Files) -> Shape:
+    return find_shape(_stored(session, layout, files))
+
+
+def parquet_task(
+    session: Session, layout: bytes, shape: Shape, compression: str | None, parts: list[tuple[int, Files]]
+) -> Segments:
+    segments = {}
+    for number, files in parts:
+        name = session.new_prefix() + "part.parquet"
+        size = write_part(_stored(session, layout, files), shape, name, compression, session.job.memory)
+        session.host.tally.count([("bytes_written", size)])
+        segments[number] = [(name, size)]
+    return segments
