@@ -120,8 +120,8 @@ class Round:
         if self.job == "map":
             return [line.upper() for line in self.lines]
         if self.job == "distinct":
-            rows = {line: line for line in self.lines}
-        elif self.job in ("in_order", "sort_values"):
+            return sorted(set(self.lines))
+        if self.job in ("in_order", "sort_values"):
             groups = collections.defaultdict(list)
             for key, value in map(str.split, self.lines):
                 groups[key].append(value)

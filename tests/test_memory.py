@@ -43,6 +43,7 @@ BUILT_IN = {
     "equal lines": ("len(rmr.sort_lines('equal', 'out', **options))", LINES),
     "equal fields": ("len(rmr.sort_lines('lines', 'out', field=2, **options))", LINES),
     "equal numbers": ("len(rmr.sort(['zeros'] * 30, 'out', rank=False, **options))", 30 * LINES),
+    "long shared prefix": ("len(rmr.sort_lines(['long'] * 3, **options))", LINES // 20 * 3),
     "iterating": ("sum(1 for _ in rmr.sort_lines('lines', **options))", LINES),
     "top": ("len(rmr.wordcount('lines', **options).top(3))", 3),
 }
@@ -71,6 +72,8 @@ def large_inputs(tmp_path_factory):
     with open(folder / "lines", "w") as lines, open(folder / "equal", "w") as equal:
         lines.writelines(f"{number * 7919 % LINES:x<99}\n" for number in range(LINES))
         equal.writelines("x" * 99 + "\n" for _ in range(LINES))
+    with open(folder / "long", "w") as long:
+        long.writelines(f"{number * 7919 % LINES:x>1999}\n" for number in range(LINES // 20))
     yield write_files(folder, {"zeros": "0\n" * LINES})
     for path in folder.iterdir():
         path.unlink()
