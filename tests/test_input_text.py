@@ -238,8 +238,10 @@ def test_bad_records_are_listed_in_order_and_what_they_emitted_is_dropped(tmp_pa
     a, b = str(tmp_path / "a"), str(tmp_path / "b.gz")
     assert [bad[:3] for bad in result.bad_records] == [(a, 2, b"\xff"), (a, 4, "x"), (b, 3, "")]
     assert "UTF-8" in result.bad_records[0].error and "ValueError" in result.bad_records[1].error
-    with pytest.raises(rmr.Error, match="b.gz, line 3"):
+    with pytest.raises(rmr.Error) as caught:
         rmr.mapreduce(tmp_path, mapper=mapper, reducer="sum", max_bad_records=2, **replay)
+    # Which of them is one too many depends on the order in which workers meet them.
+    assert (caught.value.path, caught.value.line) in [bad[:2] for bad in result.bad_records]
 
 
 @pytest.mark.parametrize("job", [rmr.sort, lambda path, **options: rmr.map(path, mapper=int, **options)])
