@@ -13,10 +13,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import hadoop_part, read_parts, write_files
-
 import rmr
 from rmr._cli import main
+from support import hadoop_part, read_parts, write_files
 
 LIB = "org.apache.hadoop.mapred.lib."
 COMPARATOR = {"mapred.output.key.comparator.class": LIB + "KeyFieldBasedComparator"}
@@ -26,8 +25,8 @@ TEXT = {
     "in/b.txt": "gulls on the quay\ncafé 港 on the quay",
 }
 SCRIPTS = {
-    "job/words.py": "import sys\nsys.stdout.buffer.writelines(w + b'\\t1\\n' for w in sys.stdin.buffer.read().split())\n",
-    "job/add.sh": "awk -F'\\t' '$1 != k { if (NR > 1) print k FS n; k = $1; n = 0 } { n += $2 } END { print k FS n }'\n",
+    "job/words.py": "import os\nfor w in open(0, 'rb').read().split(): os.write(1, w + b'\\t1\\n')\n",
+    "job/add.sh": "awk -F'\\t' '{ n[$1] += $2 } END { for (k in n) print k FS n[k] }' | LC_ALL=C sort\n",
 }
 COUNT = ["-files", "job/words.py,job/add.sh", "-mapper", "words.py", "-reducer", "add.sh"]
 COUNTS = "boats 1|café 1|came 1|gulls 1|in 1|on 2|out 1|quay 2|the 4|tide 1|went 1|港 1|"
@@ -93,7 +92,8 @@ RECORDED = {
     "secondary sort": (
         {
             "in/a": spelled(
-                "oslo 2021 -4|oslo 2020 11|lima 2021 19|lima 2019 100|oslo 2019 9|pune 2020 31.5|pune 2021 -0.5|"
+                "oslo 2021 -4|oslo 2020 11|lima 2021 19|lima 2019 100|"
+                "oslo 2019 9|pune 2020 31.5|pune 2021 -0.5|"
             )
         },
         [
@@ -243,7 +243,7 @@ def test_missing_fields_sort_first_and_equal_keys_stay_together():
 
 
 def test_tasks_get_hadoops_environment():
-    show = "cat >/dev/null; echo $mapreduce_map_input_file $map_input_length $mapred_task_partition $UNIT $my_setting"
+    show = "echo $mapreduce_map_input_file $map_input_length $mapred_task_partition $UNIT $my_setting"
     write_files(".", {"in/a": "1\n", "in/b": "333\n", "in/c": "", "show.sh": show})
     assert (
         command("-D", "my.setting=7", "-mapper", "sh show.sh", "-reducer", "NONE", "-cmdenv", "UNIT=k g") == 0
@@ -418,3 +418,8 @@ def test_ctrl_c_ends_the_commands(scratch):
     assert job.wait(30) == 6
     sleeper.wait(30)
     assert sorted(os.listdir()) == ["in", "m.sh", "pid"] and not os.listdir(scratch)
+
+
+def test_records_are_split_alike_however_they_were_stored(replay):
+    numbers = rmr.map(rmr.records(range(999)), mapper=str, **replay)
+    assert list(rmr.streaming(numbers, mapper="wc -l", reducer="NONE", **replay)) == [("999", "")]

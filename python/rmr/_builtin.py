@@ -138,7 +138,7 @@ def distinct(input: Input, output: Path | None = None, **options: Unpack[Keyword
 
 def run_on_lines(function: Any, spec: dict[str, Any], input: Any, output: Any, keywords: Any) -> Result:
     options, skipped = Options(function, keywords), Tally()
-    inputs = [_as_lines(one, function, keywords, skipped) for one in as_list(input)]
+    inputs = [as_lines(one, function, keywords, skipped) for one in as_list(input)]
 
     def count_skipped(tally: Tally) -> None:
         tally.absorb(skipped, task=-1)
@@ -148,13 +148,15 @@ def run_on_lines(function: Any, spec: dict[str, Any], input: Any, output: Any, k
     return _driver.run(job, inputs, output, options, count_skipped)
 
 
-def _as_lines(one: Any, function: Any, keywords: dict[str, Any], skipped: Tally) -> Any:
+def as_lines(
+    one: Any, function: Any, keywords: dict[str, Any], skipped: Tally, output: str | None = None
+) -> Any:
     """Records that are not lines are stored first; the engine then reads their text form.
 
     The bad ones among them go to `skipped`, to be counted and reported once, with the job's own.
     """
     format = one.spec["format"] if isinstance(one, Reader) else None
-    if not isinstance(one, Records | Arrays | Reader) or format == "lines":
+    if format == "lines" or not (output or isinstance(one, Records | Arrays | Reader)):
         return one
     if format not in (None, "pairs", "jsonl"):
         job, column = function.__name__, "1" if format == "files" else '"text"'
@@ -174,7 +176,7 @@ def _as_lines(one: Any, function: Any, keywords: dict[str, Any], skipped: Tally)
         skipped.bad += tally.bad
         tally.bad = []
 
-    return _driver.run(map_job(_listed, 1), [one], None, options, take_skipped)
+    return _driver.run(map_job(_listed, 1), [one], output, options, take_skipped)
 
 
 def _listed(record: Any) -> list[Any]:

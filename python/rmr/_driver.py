@@ -104,7 +104,7 @@ def run(
     destination = _open_destination(output, options, listed)
     scratch = None
     try:
-        scratch = _open_scratch(options, listed)
+        scratch = open_scratch(options, listed.storage_options)
         state = Run(job, listed, options, scratch, destination)
         job.prepare(state)
         with state.progress:
@@ -157,14 +157,14 @@ def _open_destination(output: Any, options: Options, inputs: Inputs) -> Any:
     return _remote_output.Destination(path, options.overwrite, inputs)
 
 
-def _open_scratch(options: Options, inputs: Inputs) -> Any:
+def open_scratch(options: Options, storage_options: dict[str, Any]) -> Any:
     if not is_url(options.tmp_dir):
         return _folders.scratch(options.tmp_dir)
     if options.cluster is None:
         raise ValueError("tmp_dir can be a URL only with cluster=; name a local directory")
     from . import _remote
 
-    return _remote.Scratch(options.tmp_dir, inputs.storage_options)
+    return _remote.Scratch(options.tmp_dir, storage_options)
 
 
 def _run_here(state: Run, on_threads: bool) -> Tally:

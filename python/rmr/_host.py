@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _LARGEST_PULL = 256 << 10
 
 # A lone surrogate is never valid UTF-8, so the engine finds the line and treats it as any undecodable one.
-codecs.register_error("rmr-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("rmr-mark", lambda error: ("\udcff", error.end))
 
 
 class _Pickles:

@@ -53,7 +53,7 @@ class Records:
     def take(self) -> Iterator[Any]:
         if self._iterable is None:
             raise ValueError(
-                "an earlier job has used up this iterator; pass a list, or call rmr.records with a new iterator"
+                "an earlier job has used up this iterator; pass a list, or call rmr.records with a new one"
             )
         iterator = iter(self._iterable)
         if iterator is self._iterable:

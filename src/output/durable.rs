@@ -36,7 +36,9 @@ fn failure(path: &Path, error: io::Error) -> Error {
 
 /// Syncs files in the background, from the first that it creates.
 #[derive(Default)]
-pub struct Syncer(Option<(SyncSender<Arc<Shared>>, JoinHandle<Result<()>>)>);
+pub struct Syncer(Option<(Requests, JoinHandle<Result<()>>)>);
+
+type Requests = SyncSender<Arc<Shared>>;
 
 impl Syncer {
     pub fn create(&mut self, context: &Context, location: &Location) -> Result<Box<dyn Sink>> {
@@ -76,7 +78,7 @@ impl Syncer {
 
 struct Durable {
     shared: Arc<Shared>,
-    requests: SyncSender<Arc<Shared>>,
+    requests: Requests,
     direct: Option<File>,
     /// Bytes wait here, from the aligned `start` on, while `direct` is in use.
     buffer: Vec<u8>,

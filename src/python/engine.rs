@@ -33,6 +33,11 @@ const POLL: Duration = Duration::from_millis(40);
 /// How long an interrupted call waits for its threads. One that is stuck in a read is left behind.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// A split, its stored bytes, and the names of its sources.
+type PackedSplit<'py> = (Bound<'py, PyBytes>, u64, Vec<std::ffi::OsString>);
+/// An array and its unit of time, or `None` if no array type holds the values.
+type Array<'py> = (Option<Bound<'py, PyAny>>, Option<u8>);
+
 #[pyclass(frozen, module = "rmr._core")]
 pub struct Engine(Arc<State>);
 
@@ -183,12 +188,7 @@ impl Engine {
         })
     }
 
-    /// A worker's next split, packed, with its stored bytes and the names of its sources.
-    fn next_split<'py>(
-        &self,
-        py: Python<'py>,
-        worker: usize,
-    ) -> PyResult<Option<(Bound<'py, PyBytes>, u64, Vec<std::ffi::OsString>)>> {
+    fn next_split<'py>(&self, py: Python<'py>, worker: usize) -> PyResult<Option<PackedSplit<'py>>> {
         let split = self.run(py, move |state| state.plan().next(&state.context, worker))?;
         Ok(split.map(|split| {
             (
@@ -318,8 +318,8 @@ impl Engine {
             .transpose()
     }
 
-    /// The keys and the values: each an array and its unit of time, or `None` if no array type holds them.
-    fn columns<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Option<Bound<'py, PyAny>>, Option<u8>)>> {
+    /// The keys and the values of a result.
+    fn columns<'py>(&self, py: Python<'py>) -> PyResult<Vec<Array<'py>>> {
         let columns = self.run(py, |state| scan::columns(&state.context, state.plan()))?;
         let convert = |column| match column {
             Collected::Int(numbers) => (Some(numbers.into_pyarray(py).into_any()), None),

@@ -45,11 +45,15 @@ impl Budget {
         Some(Reservation { bytes, pool: Arc::clone(&self.room_for_runs) })
     }
 
-    /// The block size for a new run. Small blocks make key ranges cheap to cut; they grow with the data so
-    /// that the indexes, which stay in memory, do not.
-    pub fn block_bytes(&self, run_bytes: usize) -> usize {
-        let data = self.run_bytes.fetch_add(run_bytes as u64, Relaxed).max(self.expected_bytes);
-        let blocks = (self.total / 512).max(64 * KB) as u64;
+    pub fn count_run(&self, bytes: usize) {
+        self.run_bytes.fetch_add(bytes as u64, Relaxed);
+    }
+
+    /// The size for a block whose index entry takes `entry_bytes`. Small blocks make key ranges cheap to
+    /// cut; they grow with the data so that the indexes, which stay in memory, do not.
+    pub fn block_bytes(&self, entry_bytes: usize) -> usize {
+        let data = self.run_bytes.load(Relaxed).max(self.expected_bytes);
+        let blocks = ((self.total / 16).max(2 * MB) / entry_bytes) as u64;
         ((data / blocks) as usize).max(4 * KB).min(self.merge / 64).max(64)
     }
 }

@@ -19,6 +19,9 @@ struct Totals {
     checksum: u32,
 }
 
+/// What a block takes in its index, beside its separator.
+pub const ENTRY_BYTES: usize = size_of::<Totals>();
+
 /// No record of a block is below its separator, and no record of an earlier block is above it, unless the
 /// separator was cut short.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -82,7 +82,7 @@ impl Packing {
     /// Appends sorted ranks to a run.
     pub fn write(self, ranks: &[u64], writer: &mut RunWriter) -> Result<()> {
         let mut key = Vec::new();
-        for block in ranks.chunks(writer.numbers_per_block()) {
+        for block in ranks.chunks(writer.numbers_per_block(ranks.len())) {
             let (least, width) = (block[0], width_of(block));
             self.write_key(least, &mut key);
             writer.push_block(&key, block.len() as u64, Some(self), |out| {

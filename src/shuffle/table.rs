@@ -12,6 +12,10 @@ const INLINE: usize = 15;
 /// The top byte of a slot's key is 0 if it is empty, this for a long key, or else the length plus one.
 const LONG: u64 = 0xff << 56;
 const FIRST_CAPACITY: usize = 256;
+/// A larger table costs page faults and a slower sort. It pays only if drained keys keep coming back.
+const FIRST_WORTHWHILE: usize = 1 << 21;
+/// One key in this many is sampled to find that out.
+const SAMPLED: usize = 1024;
 /// How many keys ahead a batch prefetches: enough to cover a trip to main memory.
 const LOOKAHEAD: usize = 24;
 /// Sorting a key takes an entry and a spare one.
@@ -64,6 +68,10 @@ pub struct Table<V> {
     long_keys: Vec<u8>,
     len: usize,
     hasher: ahash::RandomState,
+    /// The table grows no further than this, whatever the budget allows.
+    worthwhile_slots: usize,
+    /// A sample of the keys drained so far.
+    drained: ahash::HashSet<(u64, u64)>,
 }
 
 impl<V: Copy + Default> Table<V> {
@@ -73,6 +81,8 @@ impl<V: Copy + Default> Table<V> {
             long_keys: Vec::new(),
             len: 0,
             hasher: ahash::RandomState::new(),
+            worthwhile_slots: FIRST_WORTHWHILE,
+            drained: ahash::HashSet::default(),
         }
     }
 
@@ -97,7 +107,13 @@ impl<V: Copy + Default> Table<V> {
             };
         }
         let padded = bytes[start..].first_chunk::<16>().copied().unwrap_or_else(|| pad(&bytes[start..end]));
-        let (words, [low_mask, high_mask, mark, _]) = (u128::from_le_bytes(padded), SHAPES[length]);
+        self.probe_short(u128::from_le_bytes(padded), length)
+    }
+
+    /// Hashes the key in the first `length` little-endian bytes of `words`, which is at most 15.
+    #[inline(always)]
+    pub fn probe_short(&self, words: u128, length: usize) -> Probe {
+        let [low_mask, high_mask, mark, _] = SHAPES[length];
         let (low, high) = (words as u64 & low_mask, (words >> 64) as u64 & high_mask | mark);
         Probe { low, high, hash: self.hash_short(low, high) }
     }
@@ -129,10 +145,9 @@ impl<V: Copy + Default> Table<V> {
         let (slot, capacity) = (size_of::<Slot<V>>(), self.slots.len());
         // The largest table that still fits when it is three quarters full of keys like these.
         let per_key = SORT_BYTES + self.long_keys.len() / self.len.max(1);
-        let largest = limit / (slot + per_key * 3 / 4);
-        let step = if capacity < 1 << 18 { 4 } else { 2 };
-        let mut grown = (capacity * step).max(wanted * 2);
-        if grown * 2 > largest {
+        let largest = (limit / (slot + per_key * 3 / 4)).min(self.worthwhile_slots);
+        let mut grown = (capacity * 4).max(wanted * 2);
+        if grown * 2 >= largest {
             grown = largest;
         }
         if self.len == 0 {
@@ -232,6 +247,7 @@ impl<V: Copy + Default> Table<V> {
         mut part_of: impl FnMut(&[u8], &V) -> Result<u16>,
         mut visit: impl FnMut(&[u8], &V) -> Result<()>,
     ) -> Result<()> {
+        self.learn_from_sample();
         let mut kept = 0;
         for at in 0..self.slots.len() {
             let slot = self.slots[at];
@@ -277,11 +293,28 @@ impl<V: Copy + Default> Table<V> {
         Ok(())
     }
 
+    /// Slots are in hash order, so the first few hold the same share of all possible keys each time.
+    fn learn_from_sample(&mut self) {
+        if self.slots.len() < self.worthwhile_slots || self.drained.len() > FIRST_WORTHWHILE / 32 {
+            return self.drained.clear();
+        }
+        let (mut sampled, mut returned) = (0, 0);
+        for (low, high) in
+            self.slots[..self.slots.len() / SAMPLED].iter().map(Slot::words).filter(|words| words.1 != 0)
+        {
+            sampled += 1;
+            returned += usize::from(!self.drained.insert((low, high.min(LONG))));
+        }
+        if 3 * returned > sampled {
+            self.worthwhile_slots *= 4;
+        }
+    }
+
     /// Readies a drained table for more keys. It keeps its slots if it is likely to fill them again.
     pub fn reset(&mut self, keep_slots: bool) {
         if keep_slots {
             self.slots.fill(Slot::default());
-            self.long_keys = Vec::new();
+            self.long_keys.clear();
         } else {
             *self = Self::new();
         }

@@ -1,6 +1,6 @@
 //! Writes sorted records as a run: in memory if the budget has room, and on disk if not.
 
-use super::index::{Index, LONGEST_SEPARATOR, RECORD_WEIGHT};
+use super::index::{ENTRY_BYTES, Index, LONGEST_SEPARATOR, RECORD_WEIGHT};
 use super::order::common_prefix;
 use super::packed::Packing;
 use super::record::{self, Span};
@@ -9,12 +9,14 @@ use crate::Result;
 use crate::runtime::{Context, Counters, Location, Reservation, Sink};
 
 const WRITE_BYTES: usize = 256 << 10;
+const TINY_RUN: usize = 256 << 10;
 
 pub struct RunWriter<'a> {
     context: &'a Context,
     target: Target,
     index: Index,
     block_bytes: usize,
+    largest_block: usize,
     /// Blocks not yet written out, the open one last.
     bytes: Vec<u8>,
     block_start: usize,
@@ -51,7 +53,9 @@ impl<'a> RunWriter<'a> {
 
     fn with_target(context: &'a Context, target: Target, size: usize) -> Self {
         // Even a tiny run has enough blocks to be shared among workers, whose reducer may be slow.
-        let block_bytes = context.budget.block_bytes(size).min(size / 64 + 1);
+        let largest_block = if size < TINY_RUN { size / 64 + 1 } else { usize::MAX };
+        context.budget.count_run(size);
+        let block_bytes = context.budget.block_bytes(ENTRY_BYTES).min(largest_block);
         let capacity =
             if matches!(target, Target::Memory(_)) { size } else { size.min(WRITE_BYTES + 2 * block_bytes) };
         Self {
@@ -59,6 +63,7 @@ impl<'a> RunWriter<'a> {
             target,
             index: Index::default(),
             block_bytes,
+            largest_block,
             bytes: Vec::with_capacity(capacity),
             block_start: 0,
             block_records: 0,
@@ -96,13 +101,20 @@ impl<'a> RunWriter<'a> {
         let checksum = self.checksum();
         let size = (self.bytes.len() - self.block_start) as u64;
         self.index.push(&first[..needed.min(first.len())], size, self.block_records, checksum);
+        self.block_bytes = self
+            .context
+            .budget
+            .block_bytes(ENTRY_BYTES + needed.min(LONGEST_SEPARATOR))
+            .min(self.largest_block);
         self.key_before.clear();
         self.key_before.extend_from_slice(&last[..last.len().min(LONGEST_SEPARATOR)]);
         self.open_block()
     }
 
-    pub(super) fn numbers_per_block(&self) -> usize {
-        (self.block_bytes / RECORD_WEIGHT as usize).max(16)
+    /// Packed blocks are sized by weight, since equal numbers take no bytes at all.
+    pub(super) fn numbers_per_block(&self, numbers: usize) -> usize {
+        self.context.budget.count_run(numbers * RECORD_WEIGHT as usize / 2);
+        (self.context.budget.block_bytes(ENTRY_BYTES) / RECORD_WEIGHT as usize).max(16)
     }
 
     /// Adds a block that `fill` appends to the bytes it is given.

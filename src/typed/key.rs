@@ -38,18 +38,39 @@ const TIME_BYTES: usize = 14;
 
 #[inline(always)]
 pub fn write_int(out: &mut Vec<u8>, number: i64) {
-    if number.unsigned_abs() < 1 << 53 {
-        write_number(out, number as f64, 0, None)
-    } else {
-        write_wide(out, number.into())
-    }
+    let (words, length) = int_words(number);
+    out.extend_from_slice(&words.to_le_bytes());
+    out.truncate(out.len() - 16 + length);
+}
+
+/// The key of an integer as little-endian words and a length, made without touching memory.
+#[inline(always)]
+pub fn int_words(number: i64) -> (u128, usize) {
+    let (below, distance) =
+        if number.unsigned_abs() < 1 << 53 { (number as f64, 0) } else { below_and_distance(number.into()) };
+    let words = Kind::Number as u128
+        | u128::from(ordered_bits(below).swap_bytes()) << 8
+        | u128::from(distance.swap_bytes()) << 72;
+    (words, if number.unsigned_abs() < 1 << 53 { 10 } else { 12 })
+}
+
+#[inline(always)]
+fn ordered_bits(number: f64) -> u64 {
+    number.to_bits() ^ ((number.to_bits() as i64 >> 63) as u64 | 1 << 63)
+}
+
+#[inline(always)]
+fn below_and_distance(number: i128) -> (f64, u16) {
+    // A float keeps 53 bits, and clearing the rest rounds down.
+    let spare_bits = (128 - number.unsigned_abs().leading_zeros()).saturating_sub(53);
+    let kept = number >> spare_bits;
+    (kept as i64 as f64 * f64::from(1 << spare_bits), (number - (kept << spare_bits)) as u16)
 }
 
 /// Any signed or unsigned 64-bit integer.
 pub fn write_wide(out: &mut Vec<u8>, number: i128) {
-    let nearest = number as f64;
-    let below = if nearest as i128 > number { nearest.next_down() } else { nearest };
-    write_number(out, below, (number - below as i128) as u16, None);
+    let (below, distance) = below_and_distance(number);
+    write_number(out, below, distance, None);
 }
 
 #[inline(always)]
@@ -61,9 +82,8 @@ pub fn write_float(out: &mut Vec<u8>, number: f64) {
 /// `distance` is the whole part of the number minus `below`; `digits`, its decimal text if that leaves a rest.
 #[inline(always)]
 pub fn write_number(out: &mut Vec<u8>, below: f64, distance: u16, digits: Option<&[u8]>) {
-    let bits = below.to_bits();
     let mut head = [Kind::Number as u8; 9];
-    head[1..].copy_from_slice(&(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)).to_be_bytes());
+    head[1..].copy_from_slice(&ordered_bits(below).to_be_bytes());
     out.extend_from_slice(&head);
     if is_wide(below) {
         out.extend_from_slice(&distance.to_be_bytes());

@@ -40,14 +40,15 @@ def resolve(role: str, arguments: list[str], directory: str, search_path: str | 
         resolved = arguments
     else:
         raise JobError(
-            f"the {role} {name!r} is not in the working directory or on PATH; ship it with -files, or give its path"
+            f"the {role} {name!r} is not in the working directory or on PATH; "
+            "ship it with -files, or give its path"
         )
     for shell, script in zip(resolved[:2], resolved[1:3], strict=False):
         script = os.path.join(directory, script)
         if os.path.basename(shell) in _SHELLS and os.path.isfile(script) and b"\r\n" in _start_of(script):
             raise JobError(
-                f"the {role} {os.path.basename(script)} has Windows line ends, which a shell takes as part of each "
-                "command; convert it with dos2unix"
+                f"the {role} {os.path.basename(script)} has Windows line ends, which a shell takes "
+                "as part of each command; convert it with dos2unix"
             )
     return resolved
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -60,11 +61,19 @@ def run(
         for items, is_archive in ((files, False), (archives, True))
         for item in _listed(items)
     ]
-    inputs = [_builtin._as_lines(one, function, keywords, Tally()) for one in as_list(input)]
+    job, inputs = _Streaming(given, properties, shipped, env), as_list(input)
     if not properties.flag(INPUT + "input.dir.recursive", False):
         if properties.flag(INPUT + "input.dir.nonrecursive.ignore.subdirs", False):
             inputs = [_without_subdirectories(one) if isinstance(one, Reader) else one for one in inputs]
-    return _driver.run(_Streaming(given, properties, shipped, env), inputs, output, options)
+    with contextlib.ExitStack() as stack:
+        for at, one in enumerate(inputs):
+            if not (isinstance(one, Reader) and one.spec["format"] == "lines"):
+                # Records become one file, so that their splits do not depend on how they were stored.
+                folder = _driver.open_scratch(options, options.storage_options)
+                stack.callback(folder.remove)
+                with _builtin.as_lines(one, function, keywords, Tally(), folder.child("lines")) as lines:
+                    inputs[at] = Reader("lines", lines.files)
+        return _driver.run(job, inputs, output, options)
 
 
 def _listed(items: Any) -> list[Any]:
@@ -185,7 +194,8 @@ class _Streaming(Job):
             self.partitions = maps
             if maps > _core.MAX_PARTITIONS:
                 raise ValueError(
-                    f"a job with no reducers writes a part for each of its {maps} splits, and {_core.MAX_PARTITIONS} is the limit"
+                    f"a job with no reducers writes a part for each of its {maps} splits, "
+                    f"and {_core.MAX_PARTITIONS} is the limit"
                 )
         directory = os.getcwd()
         if self._shipped:

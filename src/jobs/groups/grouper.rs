@@ -121,6 +121,16 @@ impl Grouper {
         task: &mut MapTask,
         hooks: &mut dyn Hooks,
     ) -> Result<()> {
+        match (keys, values) {
+            (Column::Int(keys), None) => return self.add_numbers(keys, |_| Staged::Int(1), task, hooks),
+            (Column::Int(keys), Some(Column::Int(values))) => {
+                return self.add_numbers(keys, |row| Staged::Int(values[row]), task, hooks);
+            }
+            (Column::Int(keys), Some(Column::Float(values))) => {
+                return self.add_numbers(keys, |row| Staged::Float(values[row]), task, hooks);
+            }
+            _ => {}
+        }
         let (mut buffer, mut spelled_rows) = (Vec::new(), Vec::new());
         for row in 0..rows {
             let start = self.batch.bytes.len();
@@ -143,20 +153,57 @@ impl Grouper {
         Ok(())
     }
 
+    /// Numbers need no batch: their keys are made in registers.
+    fn add_numbers(
+        &mut self,
+        keys: &[i64],
+        value: impl Fn(usize) -> Staged,
+        task: &mut MapTask,
+        hooks: &mut dyn Hooks,
+    ) -> Result<()> {
+        for (keys, first) in keys.chunks(4 * BATCH_PAIRS).zip((0..).step_by(4 * BATCH_PAIRS)) {
+            self.admit(keys.len(), task, hooks)?;
+            let Self { fold, table, probes, log, .. } = self;
+            probes.clear();
+            probes.extend(
+                keys.iter()
+                    .map(|&number| key::int_words(number))
+                    .map(|(words, length)| table.probe_short(words, length)),
+            );
+            match *fold {
+                Fold::Sum => table
+                    .update_all(probes, &[], |at, group| group.add(Fold::Sum, value(first + at), &[], log)),
+                fold => {
+                    table.update_all(probes, &[], |at, group| group.add(fold, value(first + at), &[], log))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts pairs that are about to go into the table, and makes room for them.
+    fn admit(&mut self, pairs: usize, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
+        task.counters.map_output_records += pairs as u64;
+        if self.fold != Fold::Collect {
+            task.counters.combine_input_records += pairs as u64;
+        }
+        // The log is copied once to bring each group's values together, and each group needs an offset.
+        let logged =
+            |this: &Self| 2 * (this.log.bytes.len() + this.spellings.len()) + 8 * this.log.groups as usize;
+        while !self.table.make_room(pairs, task.context.budget.buffer.saturating_sub(logged(self))) {
+            let is_mostly_table = logged(self) < task.context.budget.buffer / 16;
+            self.drain(task, hooks, is_mostly_table)?;
+        }
+        Ok(())
+    }
+
     /// Moves the batch into the table.
     pub fn flush(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
         self.absorb(task, hooks, &mut |hooks, nth, out| hooks.spell(nth, out))
     }
 
     fn absorb(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks, spell: &mut Spell) -> Result<()> {
-        // The log is copied once to bring each group's values together, and each group needs an offset.
-        let logged =
-            |this: &Self| 2 * (this.log.bytes.len() + this.spellings.len()) + 8 * this.log.groups as usize;
-        while !self.table.make_room(self.batch.len(), task.context.budget.buffer.saturating_sub(logged(self)))
-        {
-            let is_mostly_table = logged(self) < task.context.budget.buffer / 16;
-            self.drain(task, hooks, is_mostly_table)?;
-        }
+        self.admit(self.batch.len(), task, hooks)?;
         let Self { batch: Batch { bytes, pairs, spelled }, fold, table, probes, log, spellings } = self;
         bytes.extend_from_slice(&[0; 16]);
         probes.clear();
@@ -181,10 +228,6 @@ impl Grouper {
             spell(hooks, nth, bytes)?;
             spellings.extend_from_slice(&id.to_le_bytes());
             item::write(spellings, item::SPELLING, bytes);
-        }
-        task.counters.map_output_records += pairs.len() as u64;
-        if *fold != Fold::Collect {
-            task.counters.combine_input_records += pairs.len() as u64;
         }
         bytes.clear();
         self.batch.truncate(0);
