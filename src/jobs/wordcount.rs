@@ -6,7 +6,7 @@ use crate::Result;
 use crate::input::{Chunk, Wants};
 use crate::output::Emitter;
 use crate::runtime::Context;
-use crate::shuffle::{KeyRange, Merge, Probe, Run, RunWriter, Table, Together, partition};
+use crate::shuffle::{Key, KeyRange, Merge, Run, RunWriter, Table, Together, partition};
 use crate::typed::key::text_hash;
 use crate::typed::{Layout, varint};
 
@@ -30,7 +30,7 @@ impl Job for WordCount {
     }
 
     fn mapper<'a>(&'a self, _context: &'a Context) -> Box<dyn Mapper + 'a> {
-        Box::new(Counting { words: Words::new(&self.rules), table: Table::new(), probes: Vec::new() })
+        Box::new(Counting { words: Words::new(&self.rules), table: Table::new() })
     }
 
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {
@@ -41,20 +41,22 @@ impl Job for WordCount {
 struct Counting {
     words: Words,
     table: Table<u64>,
-    probes: Vec<Probe>,
 }
 
 impl Mapper for Counting {
     fn map(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()> {
-        let Self { words, table, probes } = self;
+        let Self { words, table } = self;
         task.counters.map_input_records += chunk.count_lines();
         words.for_each(chunk.bytes, |bytes, words| {
             while !table.make_room(words.len(), task.context.budget.buffer) {
                 drain(table, task, true)?;
             }
-            probes.clear();
-            probes.extend(words.iter().map(|&[start, end]| table.probe(bytes, start as usize, end as usize)));
-            table.update_all(probes, bytes, |_, count| *count += 1);
+            table.update_all(
+                words.len(),
+                #[inline(always)]
+                |at| Key::within(bytes, words[at]),
+                |_, count| *count += 1,
+            );
             task.counters.map_output_records += words.len() as u64;
             task.counters.combine_input_records += words.len() as u64;
             Ok(())

@@ -9,6 +9,7 @@ use pyo3::{ffi, intern};
 use super::arrays::Columns;
 use super::errors::{is_failure, shown};
 use super::values::Values;
+use crate::jobs::groups::SHORT_STRING;
 use crate::typed::Value;
 use crate::typed::frames::{Framer, Marker};
 use crate::typed::value::MAX_DEPTH;
@@ -48,13 +49,38 @@ pub fn scalar<'a>(object: &'a Bound<PyAny>) -> Option<Value<'a>> {
 
 /// `None` for a string with a lone surrogate.
 #[inline(always)]
+#[allow(unsafe_code)]
 fn utf8<'a>(text: &'a Bound<PyString>) -> Option<&'a [u8]> {
-    text.to_str().ok().map(str::as_bytes)
+    let mut length = 0;
+    // SAFETY: the string is live, and keeps the bytes that it returns for as long as it is.
+    unsafe {
+        let bytes = ffi::PyUnicode_AsUTF8AndSize(text.as_ptr(), &mut length);
+        if bytes.is_null() {
+            ffi::PyErr_Clear();
+            return None;
+        }
+        Some(std::slice::from_raw_parts(bytes.cast(), length as usize))
+    }
+}
+
+/// A short ASCII string as little-endian words and a length. Copying a few bytes with `memcpy` would
+/// mispredict on their length, which costs more than the rest of a pair does.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn short_string(object: &Bound<PyAny>) -> Option<(u128, usize)> {
+    let bytes = utf8(object.cast_exact().ok()?).filter(|bytes| (1..=SHORT_STRING).contains(&bytes.len()))?;
+    let header = size_of::<ffi::PyASCIIObject>();
+    (bytes.as_ptr().addr() == object.as_ptr().addr() + header).then(|| {
+        // SAFETY: the bytes follow a header of over 16 bytes in one object, so the 16 up to their end are in it.
+        let words =
+            unsafe { object.as_ptr().byte_add(header + bytes.len() - 16).cast::<u128>().read_unaligned() };
+        (u128::from_le(words) >> (8 * (16 - bytes.len())), bytes.len())
+    })
 }
 
 #[inline(always)]
 #[allow(unsafe_code)]
-fn small_integer(number: &Bound<PyInt>) -> Option<i64> {
+pub fn small_integer(number: &Bound<PyInt>) -> Option<i64> {
     let mut overflow = 0;
     // SAFETY: the object is a live `int`, for which the call cannot raise.
     let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(number.as_ptr(), &mut overflow) };

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use super::arrays::Columns;
-use super::codec::{rare, scalar};
+use super::codec::{rare, scalar, short_string, small_integer};
 use super::errors::shown;
 use super::functions::{Functions, Input, Kind};
 use super::keys::{write_key, write_sort_key};
@@ -70,6 +70,25 @@ impl<'a> Outlet<'a> {
 
     #[inline(always)]
     pub fn emit(&mut self, input: &Input, item: &Bound<PyAny>, task: &mut MapTask) -> Result<(), Failure> {
+        if self.take_commonest(input, item).is_some() { Ok(()) } else { self.emit_any(input, item, task) }
+    }
+
+    /// Takes a short string and an integer, if the batch has room.
+    #[inline(always)]
+    fn take_commonest(&mut self, input: &Input, item: &Bound<PyAny>) -> Option<()> {
+        let batch = &mut self
+            .grouper
+            .as_mut()
+            .filter(|grouper| input.side.is_none() && !grouper.batch.is_full())?
+            .batch;
+        let [key, value] = item.cast_exact::<PyTuple>().ok()?.as_slice() else { return None };
+        let number = if self.counts { 1 } else { small_integer(value.cast_exact().ok()?)? };
+        batch.push_string(short_string(key)?, Staged::Int(number));
+        Some(())
+    }
+
+    #[inline(never)]
+    fn emit_any(&mut self, input: &Input, item: &Bound<PyAny>, task: &mut MapTask) -> Result<(), Failure> {
         let taken = match (item.cast::<PyTuple>().map(|tuple| tuple.as_slice()), &self.grouper) {
             (Ok([key, value]), Some(_)) => self.group(input, key, value, task),
             _ => self.take_other(input, item, task),

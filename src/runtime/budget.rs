@@ -16,6 +16,8 @@ pub struct Budget {
     pub buffer: usize,
     /// What each thread may hold while it merges, reduces and formats.
     pub merge: usize,
+    /// What each copy of one key's values may take before it goes to disk.
+    pub group: usize,
     room_for_runs: Arc<AtomicUsize>,
     expected_bytes: u64,
     run_bytes: AtomicU64,
@@ -32,7 +34,15 @@ impl Budget {
         let buffer = wanted_buffer.min(total / 4 * 3 / threads);
         let merge = MERGE_BYTES.min(total / 4 * 3 / threads);
         let room_for_runs = Arc::new(AtomicUsize::new(total - buffer.max(merge) * threads));
-        Self { total, buffer, merge, room_for_runs, expected_bytes, run_bytes: AtomicU64::new(0) }
+        Self {
+            total,
+            buffer,
+            merge,
+            group: total / 12 / threads,
+            room_for_runs,
+            expected_bytes,
+            run_bytes: AtomicU64::new(0),
+        }
     }
 
     /// A thread needs about 2 MB to do useful work, so a small budget runs fewer of them.

@@ -25,5 +25,5 @@ pub use merge::{Merge, count_records, starts_mid_group};
 pub use range::{KeyRange, Together, divide};
 pub use run::Run;
 pub use sorter::Sorter;
-pub use table::{Probe, Table};
+pub use table::{Key, Table};
 pub use writer::RunWriter;

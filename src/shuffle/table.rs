@@ -17,7 +17,7 @@ const FIRST_WORTHWHILE: usize = 1 << 21;
 /// One key in this many is sampled to find that out.
 const SAMPLED: usize = 1024;
 /// How many keys ahead a batch prefetches: enough to cover a trip to main memory.
-const LOOKAHEAD: usize = 24;
+const LOOKAHEAD: usize = 32;
 /// Sorting a key takes an entry and a spare one.
 const SORT_BYTES: usize = 2 * size_of::<Entry>();
 
@@ -33,19 +33,41 @@ static SHAPES: [[u64; 4]; INLINE + 1] = {
     shapes
 };
 
-/// A hashed key. A short one is held as its slot would hold it; a long one as its start and length.
-#[derive(Clone, Copy, Default)]
-pub struct Probe {
-    low: u64,
-    high: u64,
-    hash: u64,
+#[derive(Clone, Copy)]
+pub enum Key<'a> {
+    /// Up to 15 bytes, as the two words of a slot.
+    Short(u64, u64),
+    Long(&'a [u8]),
 }
 
-impl Probe {
+impl<'a> Key<'a> {
+    /// The first `length` little-endian bytes of `words`, which are at most 15.
     #[inline(always)]
-    fn long_key(self, bytes: &[u8]) -> &[u8] {
-        &bytes[self.low as usize..][..(self.high & !LONG) as usize]
+    pub fn of_words((words, length): (u128, usize)) -> Self {
+        let [low_mask, high_mask, mark, _] = SHAPES[length];
+        Self::Short(words as u64 & low_mask, (words >> 64) as u64 & high_mask | mark)
     }
+
+    /// `bytes[start..end]`. Bytes after `end` make it quicker.
+    #[inline(always)]
+    pub fn within(bytes: &'a [u8], [start, end]: [u32; 2]) -> Self {
+        let (start, end) = (start as usize, end as usize);
+        match (end.wrapping_sub(start), bytes.get(start..start + 16)) {
+            (length @ ..=INLINE, Some(words)) => {
+                Self::of_words((u128::from_le_bytes(words.try_into().unwrap()), length))
+            }
+            (length @ ..=INLINE, None) => Self::of_words((pad(&bytes[start..end]), length)),
+            _ => Self::Long(&bytes[start..end]),
+        }
+    }
+}
+
+/// A key that is being looked up: its slot's words, less a long key's offset, and where its search starts.
+#[derive(Clone, Copy, Default)]
+struct Probe {
+    low: u64,
+    high: u64,
+    home: usize,
 }
 
 /// A long key's slot holds its hash, and its offset in `long_keys`.
@@ -66,6 +88,7 @@ impl<V> Slot<V> {
 pub struct Table<V> {
     slots: Vec<Slot<V>>,
     long_keys: Vec<u8>,
+    probes: Vec<Probe>,
     len: usize,
     hasher: ahash::RandomState,
     /// The table grows no further than this, whatever the budget allows.
@@ -79,6 +102,7 @@ impl<V: Copy + Default> Table<V> {
         Self {
             slots: vec![Slot::default(); FIRST_CAPACITY],
             long_keys: Vec::new(),
+            probes: Vec::new(),
             len: 0,
             hasher: ahash::RandomState::new(),
             worthwhile_slots: FIRST_WORTHWHILE,
@@ -93,39 +117,6 @@ impl<V: Copy + Default> Table<V> {
     /// The bytes of all keys, at most.
     pub fn key_bytes(&self) -> usize {
         self.len * (INLINE + 2) + self.long_keys.len()
-    }
-
-    /// Hashes `bytes[start..end]`. Bytes after `end` make it quicker.
-    #[inline(always)]
-    pub fn probe(&self, bytes: &[u8], start: usize, end: usize) -> Probe {
-        let length = end - start;
-        if length > INLINE {
-            return Probe {
-                low: start as u64,
-                high: LONG | length as u64,
-                hash: self.hash_long(&bytes[start..end]),
-            };
-        }
-        let padded = bytes[start..].first_chunk::<16>().copied().unwrap_or_else(|| pad(&bytes[start..end]));
-        self.probe_short(u128::from_le_bytes(padded), length)
-    }
-
-    /// Hashes the key in the first `length` little-endian bytes of `words`, which is at most 15.
-    #[inline(always)]
-    pub fn probe_short(&self, words: u128, length: usize) -> Probe {
-        let [low_mask, high_mask, mark, _] = SHAPES[length];
-        let (low, high) = (words as u64 & low_mask, (words >> 64) as u64 & high_mask | mark);
-        Probe { low, high, hash: self.hash_short(low, high) }
-    }
-
-    #[inline(always)]
-    fn hash_short(&self, low: u64, high: u64) -> u64 {
-        self.hasher.hash_one(u128::from(high) << 64 | u128::from(low))
-    }
-
-    #[inline(never)]
-    fn hash_long(&self, key: &[u8]) -> u64 {
-        self.hasher.hash_one(key)
     }
 
     /// Makes room for `more` keys within `limit` bytes. False means that the table must be drained first.
@@ -158,84 +149,51 @@ impl<V: Copy + Default> Table<V> {
         for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); grown]) {
             let (low, high) = slot.words();
             if high != 0 {
-                let mut at = self.home(if high >= LONG { low } else { self.hash_short(low, high) });
+                let mut at =
+                    home(if high >= LONG { low } else { hash_short(&self.hasher, low, high) }, grown);
                 while self.slots[at].words().1 != 0 {
-                    at = self.after(at);
+                    at = if at + 1 == grown { 0 } else { at + 1 };
                 }
                 self.slots[at] = slot;
             }
         }
     }
 
-    /// Slots are in the order of their hashes, so growing reads and writes memory in sequence.
+    /// Calls `update` with the index and value of each of `count` keys; a new key has the default value.
+    /// `make_room` has allowed them all.
     #[inline(always)]
-    fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize
-    }
-
-    #[inline(always)]
-    fn after(&self, at: usize) -> usize {
-        if at + 1 == self.slots.len() { 0 } else { at + 1 }
-    }
-
-    /// Calls `update` with each probe's index and value; a new key has the default value. The probes were
-    /// made from `bytes`, and `make_room` has allowed them.
-    #[inline(always)]
-    pub fn update_all(&mut self, probes: &[Probe], bytes: &[u8], mut update: impl FnMut(usize, &mut V)) {
-        probes.iter().take(LOOKAHEAD).for_each(|probe| self.prefetch_slot(probe));
-        for (index, probe) in probes.iter().enumerate() {
-            if let Some(ahead) = probes.get(index + LOOKAHEAD) {
-                self.prefetch_slot(ahead);
-            }
-            let at = if probe.high < LONG { self.find_short(probe) } else { self.find_long(probe, bytes) };
-            update(index, &mut self.slots[at].value);
+    pub fn update_all<'a>(
+        &mut self,
+        count: usize,
+        key: impl Fn(usize) -> Key<'a>,
+        mut update: impl FnMut(usize, &mut V),
+    ) {
+        let (slots, hasher, mut added) = (&mut self.slots[..], self.hasher.clone(), 0);
+        if self.probes.len() < count + LOOKAHEAD {
+            self.probes.resize(count + LOOKAHEAD, Probe::default());
         }
-    }
-
-    #[inline(always)]
-    fn prefetch_slot(&self, probe: &Probe) {
-        let slot = self.slots.as_ptr().wrapping_add(self.home(probe.hash));
-        prefetch(slot);
-        prefetch(slot.wrapping_add(1).wrapping_byte_add(15));
-    }
-
-    #[inline(always)]
-    fn find_short(&mut self, probe: &Probe) -> usize {
-        let mut at = self.home(probe.hash);
-        loop {
-            let (low, high) = self.slots[at].words();
-            if (low ^ probe.low) | (high ^ probe.high) == 0 {
-                return at;
-            }
-            if high == 0 {
-                return self.occupy(at, probe.low, probe.high);
-            }
-            at = self.after(at);
+        let (probes, capacity) = (&mut self.probes[..count + LOOKAHEAD], slots.len());
+        for (index, probe) in probes[..count].iter_mut().enumerate() {
+            *probe = match key(index) {
+                Key::Short(low, high) => {
+                    Probe { low, high, home: home(hash_short(&hasher, low, high), capacity) }
+                }
+                Key::Long(key) => {
+                    let hash = hash_long(&hasher, key);
+                    Probe { low: hash, high: LONG, home: home(hash, capacity) }
+                }
+            };
         }
-    }
-
-    #[inline(never)]
-    fn find_long(&mut self, probe: &Probe, bytes: &[u8]) -> usize {
-        let (mut at, key) = (self.home(probe.hash), probe.long_key(bytes));
-        loop {
-            let (low, high) = self.slots[at].words();
-            if low == probe.hash && high >= LONG && self.key(at) == key {
-                return at;
+        probes[..LOOKAHEAD].iter().for_each(|probe| prefetch_slot(slots, probe.home));
+        for (index, (probe, ahead)) in probes.iter().zip(&probes[LOOKAHEAD..]).enumerate() {
+            prefetch_slot(slots, ahead.home);
+            let mut at = probe.home;
+            if slots[at].words() != (probe.low, probe.high) {
+                at = find(slots, &mut self.long_keys, probe, || key(index), &mut added);
             }
-            if high == 0 {
-                let offset = self.long_keys.len() as u64;
-                varint::write_bytes(&mut self.long_keys, key);
-                return self.occupy(at, probe.hash, LONG | offset);
-            }
-            at = self.after(at);
+            update(index, &mut slots[at].value);
         }
-    }
-
-    #[inline(always)]
-    fn occupy(&mut self, at: usize, low: u64, high: u64) -> usize {
-        self.slots[at].key = [low.to_le_bytes(), high.to_le_bytes()];
-        self.len += 1;
-        at
+        self.len += added;
     }
 
     /// Empties the table through `visit`, in order of part and key. Each key comes with its part's prefix.
@@ -351,14 +309,78 @@ impl<V> Keys for Table<V> {
 
     #[inline(always)]
     fn prefetch(&self, at: usize) {
-        prefetch(self.slots.as_ptr().wrapping_add(at));
-        prefetch(self.slots.as_ptr().wrapping_add(at + 1).wrapping_byte_sub(1));
+        prefetch_slot(&self.slots, at);
     }
 }
 
 #[cold]
-fn pad(key: &[u8]) -> [u8; 16] {
+fn pad(key: &[u8]) -> u128 {
     let mut padded = [0; 16];
     padded[..key.len()].copy_from_slice(key);
-    padded
+    u128::from_le_bytes(padded)
+}
+
+#[inline(always)]
+fn hash_short(hasher: &ahash::RandomState, low: u64, high: u64) -> u64 {
+    hasher.hash_one(u128::from(high) << 64 | u128::from(low))
+}
+
+#[inline(never)]
+fn hash_long(hasher: &ahash::RandomState, key: &[u8]) -> u64 {
+    hasher.hash_one(key)
+}
+
+/// Slots are in the order of their hashes, so growing reads and writes memory in sequence.
+#[inline(always)]
+fn home(hash: u64, slots: usize) -> usize {
+    ((u128::from(hash) * slots as u128) >> 64) as usize
+}
+
+#[inline(always)]
+fn prefetch_slot<V>(slots: &[Slot<V>], at: usize) {
+    prefetch(slots.as_ptr().wrapping_add(at));
+    if size_of::<Slot<V>>() > 32 {     prefetch(slots.as_ptr().wrapping_add(at + 1).wrapping_byte_sub(1)); }
+}
+
+/// The slot of a key that is long, new, or not at home.
+#[inline(always)]
+fn find<'a, V>(
+    slots: &mut [Slot<V>],
+    long_keys: &mut Vec<u8>,
+    probe: &Probe,
+    key: impl Fn() -> Key<'a>,
+    added: &mut usize,
+) -> usize {
+    let mut at = probe.home;
+    loop {
+        let (low, high) = slots[at].words();
+        if low == probe.low
+            && (high == probe.high || (probe.high == LONG && is_stored(long_keys, high, key())))
+        {
+            return at;
+        }
+        if high == 0 {
+            let offset = if probe.high == LONG { store(long_keys, key()) } else { 0 };
+            slots[at].key = [probe.low.to_le_bytes(), (probe.high | offset).to_le_bytes()];
+            *added += 1;
+            return at;
+        }
+        at = if at + 1 == slots.len() { 0 } else { at + 1 };
+    }
+}
+
+/// Returns the key's offset, which is never zero, so that no slot equals a long key that is being looked up.
+#[inline(never)]
+fn store(long_keys: &mut Vec<u8>, key: Key) -> u64 {
+    long_keys.extend(long_keys.is_empty().then_some(0));
+    let offset = long_keys.len() as u64;
+    if let Key::Long(key) = key {
+        varint::write_bytes(long_keys, key);
+    }
+    offset
+}
+
+#[inline(never)]
+fn is_stored(long_keys: &[u8], high: u64, key: Key) -> bool {
+    matches!(key, Key::Long(key) if high > LONG && varint::read_bytes(&mut &long_keys[(high & !LONG) as usize..]) == key)
 }

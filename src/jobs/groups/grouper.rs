@@ -1,20 +1,20 @@
 //! The map side of grouping: batches of pairs go into a table, and a full table becomes a run.
 
+use super::dense::Dense;
+use super::drain::{GroupWriter, Logged};
 use super::fold::{Fold, Group, Log, Staged};
 use super::item;
 use crate::Result;
 use crate::jobs::MapTask;
-use crate::runtime::platform::prefetch;
-use crate::shuffle::{Probe, RunWriter, Table, partition};
+use crate::shuffle::{Key, RunWriter, Table, partition};
 use crate::typed::column::Column;
-use crate::typed::varint::take_array;
 use crate::typed::{Value, key};
 
 /// Enough pairs to hide the delay of their prefetches, and few enough to stay in the first-level cache.
-const BATCH_PAIRS: usize = 256;
+const BATCH_PAIRS: usize = 512;
+/// With the byte for its kind, such a string fits in a slot.
+pub const SHORT_STRING: usize = 14;
 const BATCH_BYTES: usize = 32 << 10;
-/// A large group is written as several records of about this size, so that no block need hold it whole.
-const RECORD_BYTES: usize = 2 << 10;
 
 /// The parts of grouping that only the host can do.
 pub trait Hooks {
@@ -36,9 +36,20 @@ pub trait Hooks {
 
 type Spell<'a> = dyn FnMut(&mut dyn Hooks, usize, &mut Vec<u8>) -> Result<()> + 'a;
 
+/// A key as a slot's two words, or its start and end in the batch's bytes, and then zero.
 struct Pair {
-    key: [u32; 2],
+    key: (u64, u64),
     value: Staged,
+}
+
+impl Pair {
+    #[inline(always)]
+    fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
+        match self.key {
+            (span, 0) => Key::within(bytes, [span as u32, (span >> 32) as u32]),
+            (low, high) => Key::Short(low, high),
+        }
+    }
 }
 
 /// Pairs waiting for the table. Their keys and values are appended to `bytes` first.
@@ -56,7 +67,15 @@ impl Batch {
         if !is_usual {
             self.spelled.push(self.pairs.len());
         }
-        self.pairs.push(Pair { key: [key.start as u32, key.end as u32], value });
+        self.pairs.push(Pair { key: (key.start as u64 | (key.end as u64) << 32, 0), value });
+    }
+
+    /// Adds a pair whose key is a string of `length` bytes, at most `SHORT_STRING`, at the low end of `words`.
+    #[inline(always)]
+    pub fn push_string(&mut self, (words, length): (u128, usize), value: Staged) {
+        if let Key::Short(low, high) = Key::of_words((words << 8 | key::Kind::Str as u128, length + 1)) {
+            self.pairs.push(Pair { key: (low, high), value });
+        }
     }
 
     /// Stages a value that has no items.
@@ -93,8 +112,10 @@ impl Batch {
 pub struct Grouper {
     pub batch: Batch,
     fold: Fold,
+    /// Only one of `table` and `dense` holds groups at a time, so a key's values stay in order.
     table: Table<Group>,
-    probes: Vec<Probe>,
+    dense: Dense,
+    has_drained: bool,
     log: Log,
     /// A second log, so that a spelling comes before its group's values.
     spellings: Vec<u8>,
@@ -106,7 +127,8 @@ impl Grouper {
             batch: Batch::default(),
             fold,
             table: Table::new(),
-            probes: Vec::new(),
+            dense: Dense::default(),
+            has_drained: false,
             log: Log::default(),
             spellings: Vec::new(),
         }
@@ -153,7 +175,7 @@ impl Grouper {
         Ok(())
     }
 
-    /// Numbers need no batch: their keys are made in registers.
+    /// Numbers need no batch: they index an array, or their keys are made in registers.
     fn add_numbers(
         &mut self,
         keys: &[i64],
@@ -161,38 +183,66 @@ impl Grouper {
         task: &mut MapTask,
         hooks: &mut dyn Hooks,
     ) -> Result<()> {
+        let context = task.context;
+        // Draining reads the whole array, so it must not be much longer than the pairs that will fill it.
+        let share = context.settings.expected_bytes as usize / (16 * context.threads());
+        let worthwhile = (4 * keys.len()).max(if self.has_drained { 0 } else { share });
+        let limit = worthwhile.min(context.budget.buffer / 4 * 3 / size_of::<Group>());
+        let is_dense =
+            context.settings.partitions == 1 && self.table.len() == 0 && self.dense.cover(keys, limit);
+        if is_dense {
+            let Self { fold, dense, log, .. } = self;
+            match *fold {
+                Fold::Sum => dense.update_all(keys, |at, group| group.add(Fold::Sum, value(at), &[], log)),
+                fold => dense.update_all(keys, |at, group| group.add(fold, value(at), &[], log)),
+            }
+            self.count(keys.len(), task);
+            let is_full = self.log_bytes() + self.dense.span() * size_of::<Group>() > context.budget.buffer;
+            return if is_full { self.drain(task, hooks, false) } else { Ok(()) };
+        }
         for (keys, first) in keys.chunks(4 * BATCH_PAIRS).zip((0..).step_by(4 * BATCH_PAIRS)) {
             self.admit(keys.len(), task, hooks)?;
-            let Self { fold, table, probes, log, .. } = self;
-            probes.clear();
-            probes.extend(
-                keys.iter()
-                    .map(|&number| key::int_words(number))
-                    .map(|(words, length)| table.probe_short(words, length)),
-            );
+            let Self { fold, table, log, .. } = self;
+
             match *fold {
-                Fold::Sum => table
-                    .update_all(probes, &[], |at, group| group.add(Fold::Sum, value(first + at), &[], log)),
-                fold => {
-                    table.update_all(probes, &[], |at, group| group.add(fold, value(first + at), &[], log))
-                }
+                Fold::Sum => table.update_all(
+                    keys.len(),
+                    #[inline(always)]
+                    |at| Key::of_words(key::int_words(keys[at])),
+                    |at, group| group.add(Fold::Sum, value(first + at), &[], log),
+                ),
+                fold => table.update_all(
+                    keys.len(),
+                    #[inline(always)]
+                    |at| Key::of_words(key::int_words(keys[at])),
+                    |at, group| group.add(fold, value(first + at), &[], log),
+                ),
             }
         }
         Ok(())
     }
 
-    /// Counts pairs that are about to go into the table, and makes room for them.
-    fn admit(&mut self, pairs: usize, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
+    fn count(&self, pairs: usize, task: &mut MapTask) {
         task.counters.map_output_records += pairs as u64;
         if self.fold != Fold::Collect {
             task.counters.combine_input_records += pairs as u64;
         }
-        // The log is copied once to bring each group's values together, and each group needs an offset.
-        let logged =
-            |this: &Self| 2 * (this.log.bytes.len() + this.spellings.len()) + 8 * this.log.groups as usize;
-        while !self.table.make_room(pairs, task.context.budget.buffer.saturating_sub(logged(self))) {
-            let is_mostly_table = logged(self) < task.context.budget.buffer / 16;
-            self.drain(task, hooks, is_mostly_table)?;
+    }
+
+    /// The log is copied once to bring each group's values together, and each group needs an offset.
+    fn log_bytes(&self) -> usize {
+        2 * (self.log.bytes.len() + self.spellings.len()) + 8 * self.log.groups as usize
+    }
+
+    /// Counts pairs that are about to go into the table, and makes room for them.
+    fn admit(&mut self, pairs: usize, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
+        self.count(pairs, task);
+        if pairs > 0 && self.dense.span() > 0 {
+            self.drain(task, hooks, false)?;
+        }
+        let buffer = task.context.budget.buffer;
+        while !self.table.make_room(pairs, buffer.saturating_sub(self.log_bytes())) {
+            self.drain(task, hooks, self.log_bytes() < buffer / 16)?;
         }
         Ok(())
     }
@@ -204,24 +254,30 @@ impl Grouper {
 
     fn absorb(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks, spell: &mut Spell) -> Result<()> {
         self.admit(self.batch.len(), task, hooks)?;
-        let Self { batch: Batch { bytes, pairs, spelled }, fold, table, probes, log, spellings } = self;
+        let Self { batch: Batch { bytes, pairs, spelled }, fold, table, log, spellings, .. } = self;
         bytes.extend_from_slice(&[0; 16]);
-        probes.clear();
-        probes
-            .extend(pairs.iter().map(|pair| table.probe(bytes, pair.key[0] as usize, pair.key[1] as usize)));
+
         let mut new_spellings = Vec::new();
         match (*fold, spelled.is_empty()) {
-            (Fold::Sum, true) => {
-                table.update_all(probes, bytes, |at, group| group.add(Fold::Sum, pairs[at].value, bytes, log))
-            }
-            _ => table.update_all(probes, bytes, |at, group| {
-                if group.is_new()
-                    && let Ok(nth) = spelled.binary_search(&at)
-                {
-                    new_spellings.push((log.id_of(group), nth));
-                }
-                group.add(*fold, pairs[at].value, bytes, log);
-            }),
+            (Fold::Sum, true) => table.update_all(
+                pairs.len(),
+                #[inline(always)]
+                |at| pairs[at].key(bytes),
+                |at, group| group.add(Fold::Sum, pairs[at].value, bytes, log),
+            ),
+            _ => table.update_all(
+                pairs.len(),
+                #[inline(always)]
+                |at| pairs[at].key(bytes),
+                |at, group| {
+                    if group.is_new()
+                        && let Ok(nth) = spelled.binary_search(&at)
+                    {
+                        new_spellings.push((log.id_of(group), nth));
+                    }
+                    group.add(*fold, pairs[at].value, bytes, log);
+                },
+            ),
         }
         for (id, nth) in new_spellings {
             bytes.clear();
@@ -236,105 +292,29 @@ impl Grouper {
 
     pub fn seal(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
         self.flush(task, hooks)?;
-        if self.table.len() == 0 { Ok(()) } else { self.drain(task, hooks, false) }
+        if self.table.len() + self.dense.span() == 0 { Ok(()) } else { self.drain(task, hooks, false) }
     }
 
     fn drain(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks, keep_slots: bool) -> Result<()> {
-        let (context, fold) = (task.context, self.fold);
+        let (context, dense) = (task.context, std::mem::take(&mut self.dense));
         let logged = Logged::new(&std::mem::take(&mut self.spellings), &std::mem::take(&mut self.log));
         let size =
-            self.table.key_bytes() + 24 * self.table.len() + logged.bytes.len() + logged.bytes.len() / 16;
-        let mut writer = RunWriter::new(context, size)?;
-        let hooks = std::cell::RefCell::new(hooks);
-        let part_of = |key: &[u8], group: &Group| {
-            let chosen = hooks.borrow_mut().part(key, item::take_spelling(&mut logged.of(group)))?;
-            Ok(chosen.unwrap_or_else(|| partition::of_hash(context, key::hadoop_hash(key))))
-        };
-        let (mut items, mut combined) = (Vec::new(), Vec::new());
-        let ahead = |group: &Group, is_near| logged.prefetch(group, is_near);
-        self.table.drain(context, ahead, part_of, |key, group| {
-            let mut values = logged.of(group);
-            let spelling = item::take_spelling(&mut values);
-            items.clear();
-            if let Some(spelling) = spelling {
-                item::write(&mut items, item::SPELLING, spelling);
-            }
-            let start = items.len();
-            match item::all(if fold == Fold::Last { values } else { &[] }).last() {
-                Some((count, last)) if !group.holds_value() => item::write(&mut items, count, last),
-                Some(_) => {}
-                None => items.extend_from_slice(values),
-            }
-            group.write_items(&[], &mut items);
-            combined.clear();
-            if fold != Fold::Collect {
-                task.counters.combine_output_records +=
-                    if values.is_empty() { 1 } else { item::all(&items[start..]).count() as u64 };
-            } else if hooks.borrow_mut().combine(
-                partition::split(context, key).1,
-                spelling,
-                &items[start..],
-                &mut combined,
-            )? {
-                task.counters.combine_input_records +=
-                    item::all(&items[start..]).map(|(count, _)| count).sum::<u64>();
-                task.counters.combine_output_records += item::all(&combined).count() as u64;
-                items.truncate(start);
-                items.append(&mut combined);
-            }
-            let mut rest = &items[..];
-            while rest.len() > RECORD_BYTES {
-                let record = rest;
-                while record.len() - rest.len() < RECORD_BYTES && !rest.is_empty() {
-                    item::read(&mut rest);
-                }
-                writer.push(key, &record[..record.len() - rest.len()])?;
-            }
-            if rest.is_empty() { Ok(()) } else { writer.push(key, rest) }
-        })?;
-        self.table.reset(keep_slots);
-        task.add(Some(writer.finish()?));
-        Ok(())
-    }
-}
-
-/// The logs' items, brought together by group.
-struct Logged {
-    bytes: Vec<u8>,
-    /// Where each group's items end; the group before the first is empty.
-    ends: Vec<usize>,
-}
-
-impl Logged {
-    fn new(spellings: &[u8], log: &Log) -> Self {
-        let entries = || {
-            let mut logs = [spellings, &log.bytes];
-            std::iter::from_fn(move || {
-                let rest = logs.iter_mut().find(|log| !log.is_empty())?;
-                let (id, whole) = (u32::from_le_bytes(take_array(rest)) as usize, *rest);
-                item::read(rest);
-                Some((id, &whole[..whole.len() - rest.len()]))
-            })
-        };
-        let mut ends = vec![0; log.groups as usize + 1];
-        entries().for_each(|(id, item)| ends[id] += item.len());
-        let mut bytes =
-            vec![0; ends.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start))];
-        for (id, item) in entries() {
-            bytes[ends[id]..][..item.len()].copy_from_slice(item);
-            ends[id] += item.len();
+            self.table.key_bytes() + 24 * (self.table.len() + dense.span()) + logged.bytes.len() / 16 * 17;
+        let mut writer = GroupWriter::new(self.fold, &logged, RunWriter::new(context, size)?, task);
+        if dense.span() > 0 {
+            dense.drain(|key, group| writer.write(key, group, hooks))?;
+        } else {
+            let hooks = std::cell::RefCell::new(hooks);
+            let part_of = |key: &[u8], group: &Group| {
+                let chosen = hooks.borrow_mut().part(key, item::take_spelling(&mut logged.of(group)))?;
+                Ok(chosen.unwrap_or_else(|| partition::of_hash(context, key::hadoop_hash(key))))
+            };
+            let ahead = |group: &Group, is_near| logged.prefetch(group, is_near);
+            self.table
+                .drain(context, ahead, part_of, |key, group| writer.write(key, group, *hooks.borrow_mut()))?;
+            self.table.reset(keep_slots);
         }
-        Self { bytes, ends }
-    }
-
-    #[inline(always)]
-    fn of(&self, group: &Group) -> &[u8] {
-        let id = group.id as usize;
-        if id == 0 { &[] } else { &self.bytes[self.ends[id - 1]..self.ends[id]] }
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, group: &Group, is_near: bool) {
-        if is_near { prefetch(self.of(group).as_ptr()) } else { prefetch(&self.ends[group.id as usize]) }
+        self.has_drained = true;
+        writer.finish()
     }
 }

@@ -3,6 +3,8 @@
 //! A `Grouper` folds values in its table where the `Fold` allows, and logs the rest. In a run, a key's
 //! values are `item`s. `gather` reads them back, one group at a time, folding again or filling a `Store`.
 
+mod dense;
+mod drain;
 pub mod exact;
 mod fold;
 mod gather;
@@ -13,5 +15,5 @@ mod store;
 
 pub use fold::{Fold, Staged};
 pub use gather::{Gathered, gather};
-pub use grouper::{Batch, Grouper, Hooks};
+pub use grouper::{Batch, Grouper, Hooks, SHORT_STRING};
 pub use store::Store;

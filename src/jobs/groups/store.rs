@@ -74,7 +74,7 @@ impl Store {
         let page =
             Page { checksum: crc32fast::hash(&self.page(self.pages.len())?), ..self.end(self.pages.len()) };
         self.pages.push(page);
-        if self.tail.len() < context.budget.merge / 8 {
+        if self.tail.len() < context.budget.group {
             return Ok(());
         }
         let folder = &context.settings.scratch;
@@ -163,7 +163,7 @@ impl Store {
             let key_length = bytes.len();
             item::write(&mut bytes, count, value);
             sorter.push(&bytes[..key_length], &bytes[key_length..]);
-            if sorter.is_full(context.budget.merge / 3) {
+            if sorter.is_full(3 * context.budget.group) {
                 runs.extend(sorter.drain(context, false)?);
             }
             Ok(())
