@@ -1,159 +1,166 @@
 //! Local files that are on the disk, and not just in its cache, when the job returns.
 //!
-//! A large file bypasses the page cache, which saves a copy and does not evict the input. Another thread
-//! syncs it while it grows, so that the last sync is short.
+//! A thread of its own keeps the disk busy with a queue of buffers, and syncs as it goes, so that the last
+//! sync is short. A large file bypasses the page cache, which saves a copy and does not evict the input.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use crate::runtime::{Context, Location, Sink, platform};
 use crate::{Error, Result};
 
 const ALIGNMENT: usize = 4096;
-const WRITE_BYTES: usize = 4 << 20;
+const BUFFER_BYTES: usize = 2 << 20;
+/// Enough buffers to take what the job produces during one sync.
+const LONGEST_QUEUE: usize = 16;
 /// A file this small stays in the page cache, where its reader will find it.
-const CACHED_BYTES: u64 = 4 * WRITE_BYTES as u64;
-const SYNC_BYTES: u64 = 8 * WRITE_BYTES as u64;
+const CACHED_BYTES: u64 = 16 << 20;
+const SYNC_BYTES: u64 = 32 << 20;
+
+enum Request {
+    Open(PathBuf),
+    Write(Buffer),
+    Close,
+}
+
+/// Bytes that begin at an aligned address.
+struct Buffer {
+    bytes: Vec<u8>,
+    start: usize,
+}
 
 struct Shared {
-    file: File,
-    path: PathBuf,
+    spares: Mutex<Vec<Buffer>>,
+    thread: Mutex<Option<JoinHandle<Result<()>>>>,
 }
 
 impl Shared {
-    fn failure(&self, error: io::Error) -> Error {
-        failure(&self.path, error)
-    }
-}
-
-fn failure(path: &Path, error: io::Error) -> Error {
-    Error::writing(path.parent().unwrap_or(path), error)
-}
-
-/// Syncs files in the background, from the first that it creates.
-#[derive(Default)]
-pub struct Syncer(Option<(Requests, JoinHandle<Result<()>>)>);
-
-type Requests = SyncSender<Arc<Shared>>;
-
-impl Syncer {
-    pub fn create(&mut self, context: &Context, location: &Location) -> Result<Box<dyn Sink>> {
-        let Location::Local(path) = location else {
-            return location.create(&*context.host);
-        };
-        let path = PathBuf::from(path);
-        let file = File::create(&path).map_err(|error| failure(&path, error))?;
-        let (requests, _) = self.0.get_or_insert_with(|| {
-            let (requests, requested) = sync_channel::<Arc<Shared>>(0);
-            let sync = move || {
-                requested
-                    .iter()
-                    .try_for_each(|shared| shared.file.sync_data().map_err(|error| shared.failure(error)))
-            };
-            (requests, std::thread::spawn(sync))
-        });
-        let (shared, requests) = (Arc::new(Shared { file, path }), requests.clone());
-        Ok(Box::new(Durable {
-            shared,
-            requests,
-            direct: None,
-            buffer: Vec::new(),
-            start: 0,
-            written: 0,
-            synced: 0,
-        }))
-    }
-
-    /// Waits for the files, which must all be finished, and reports the first sync that failed.
-    pub fn finish(self) -> Result<()> {
-        let Some((requests, thread)) = self.0 else { return Ok(()) };
-        drop(requests);
+    fn join(&self) -> Result<()> {
+        let thread = self.thread.lock().unwrap().take().ok_or(Error::Cancelled)?;
         thread.join().unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
     }
 }
 
-struct Durable {
+/// Writes one file after another in the background, from the first that it creates.
+#[derive(Default)]
+pub struct Disk(Option<Queue>);
+
+#[derive(Clone)]
+struct Queue {
+    requests: SyncSender<Request>,
     shared: Arc<Shared>,
-    requests: Requests,
-    direct: Option<File>,
-    /// Bytes wait here, from the aligned `start` on, while `direct` is in use.
-    buffer: Vec<u8>,
-    start: usize,
-    written: u64,
-    synced: u64,
 }
 
-impl Durable {
-    fn write_out(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            if self.direct.is_some() {
-                let room = self.start + WRITE_BYTES - self.buffer.len();
-                self.buffer.extend_from_slice(bytes.split_off(..room.min(bytes.len())).unwrap());
-                if self.buffer.len() == self.start + WRITE_BYTES {
-                    self.write_direct()?;
-                }
-                continue;
+impl Queue {
+    fn start(context: &Context) -> Self {
+        let (requests, requested) =
+            sync_channel((context.budget.merge / 2 / BUFFER_BYTES).clamp(1, LONGEST_QUEUE));
+        let shared = Arc::new(Shared { spares: Mutex::default(), thread: Mutex::default() });
+        let own = Arc::clone(&shared);
+        *shared.thread.lock().unwrap() = Some(std::thread::spawn(move || serve(requested, &own.spares)));
+        Self { requests, shared }
+    }
+
+    /// The thread stops listening only when it has failed.
+    fn send(&self, request: Request) -> Result<()> {
+        self.requests.send(request).or_else(|_| self.shared.join())
+    }
+}
+
+impl Disk {
+    pub fn create(&mut self, context: &Context, location: &Location) -> Result<Box<dyn Sink>> {
+        let Location::Local(path) = location else { return location.create(&*context.host) };
+        let queue = self.0.get_or_insert_with(|| Queue::start(context)).clone();
+        queue.send(Request::Open(path.into()))?;
+        Ok(Box::new(Durable { queue, buffer: Buffer { bytes: Vec::new(), start: 0 } }))
+    }
+
+    /// Waits until the files, which must all be finished, are synced.
+    pub fn finish(mut self) -> Result<()> {
+        self.stop()
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        let Some(Queue { requests, shared }) = self.0.take() else { return Ok(()) };
+        drop(requests);
+        shared.join()
+    }
+}
+
+/// A failed job must not leave the thread creating files in a folder that is being removed.
+impl Drop for Disk {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}
+
+/// Its first buffer grows as needed, and is written through the cache, so it need not be aligned.
+struct Durable {
+    queue: Queue,
+    buffer: Buffer,
+}
+
+impl Sink for Durable {
+    fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        loop {
+            let room = self.buffer.start + BUFFER_BYTES - self.buffer.bytes.len();
+            self.buffer.bytes.extend_from_slice(bytes.split_off(..room.min(bytes.len())).unwrap());
+            if bytes.is_empty() {
+                return Ok(());
             }
-            let room =
-                if self.written < CACHED_BYTES { (CACHED_BYTES - self.written) as usize } else { usize::MAX };
-            self.write_cached(bytes.split_off(..room.min(bytes.len())).unwrap())?;
-            if self.written == CACHED_BYTES {
-                self.direct = platform::open_direct(&self.shared.path);
-                self.buffer = Vec::with_capacity(WRITE_BYTES + ALIGNMENT);
-                self.start = self.buffer.as_ptr().align_offset(ALIGNMENT);
-                self.buffer.resize(self.start, 0);
-            }
+            let spare = self.queue.shared.spares.lock().unwrap().pop();
+            let mut next = spare.map(|spare| spare.bytes).unwrap_or_default();
+            next.clear();
+            next.reserve_exact(BUFFER_BYTES + ALIGNMENT);
+            let start = next.as_ptr().align_offset(ALIGNMENT);
+            next.resize(start, 0);
+            self.queue
+                .send(Request::Write(std::mem::replace(&mut self.buffer, Buffer { bytes: next, start })))?;
         }
-        Ok(())
     }
 
-    fn write_cached(&mut self, bytes: &[u8]) -> io::Result<()> {
-        write_at(&self.shared.file, self.written, bytes)?;
-        self.written += bytes.len() as u64;
-        Ok(())
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.queue.send(Request::Write(self.buffer))?;
+        self.queue.send(Request::Close)
     }
+}
 
-    fn write_direct(&mut self) -> io::Result<()> {
-        // Some file systems open such a handle and refuse its writes. A real fault shows again in the retry.
-        if write_at(self.direct.as_ref().unwrap(), self.written, &self.buffer[self.start..]).is_err() {
-            return self.end_direct();
+fn serve(requests: Receiver<Request>, spares: &Mutex<Vec<Buffer>>) -> Result<()> {
+    while let Ok(Request::Open(path)) = requests.recv() {
+        write_file(&path, &requests, spares)
+            .map_err(|error| Error::writing(path.parent().unwrap_or(&path), error))?;
+    }
+    Ok(())
+}
+
+fn write_file(path: &Path, requests: &Receiver<Request>, spares: &Mutex<Vec<Buffer>>) -> io::Result<()> {
+    let (file, mut direct, mut written) = (File::create(path)?, None, 0);
+    while let Ok(request) = requests.recv() {
+        let Request::Write(buffer) = request else { return file.sync_data() };
+        if written == CACHED_BYTES {
+            direct = platform::open_direct(path);
         }
-        self.written += WRITE_BYTES as u64;
-        self.buffer.truncate(self.start);
-        Ok(())
+        let bytes = &buffer.bytes[buffer.start..];
+        // Some file systems open a direct handle and refuse its writes. A real fault shows again below.
+        direct.take_if(|direct| bytes.len() < BUFFER_BYTES || write_at(direct, written, bytes).is_err());
+        if direct.is_none() {
+            write_at(&file, written, bytes)?;
+        }
+        written += bytes.len() as u64;
+        // A file's last buffer is not reused, or many small parts would pile theirs up.
+        spares.lock().unwrap().extend((bytes.len() == BUFFER_BYTES).then_some(buffer));
+        if written.is_multiple_of(SYNC_BYTES) {
+            file.sync_data()?;
+        }
     }
-
-    fn end_direct(&mut self) -> io::Result<()> {
-        self.direct = None;
-        let buffer = std::mem::take(&mut self.buffer);
-        self.write_cached(buffer.get(self.start..).unwrap_or_default())
-    }
+    Ok(())
 }
 
 fn write_at(mut file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
     file.seek(SeekFrom::Start(offset))?;
     file.write_all(bytes)
-}
-
-impl Sink for Durable {
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.write_out(bytes).map_err(|error| self.shared.failure(error))?;
-        if self.written - self.synced >= SYNC_BYTES
-            && self.requests.try_send(Arc::clone(&self.shared)).is_ok()
-        {
-            self.synced = self.written;
-        }
-        Ok(())
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        self.end_direct().map_err(|error| self.shared.failure(error))?;
-        // The syncer refuses only after a failure, which its own `finish` reports.
-        let _ = self.requests.send(self.shared);
-        Ok(())
-    }
 }

@@ -1,7 +1,7 @@
 //! Writes batches, which arrive in order, to the files of their parts.
 
 use super::Target;
-use super::durable::Syncer;
+use super::durable::Disk;
 use super::emitter::Batch;
 use super::segments::Segment;
 use crate::Result;
@@ -18,15 +18,16 @@ pub struct Part {
 pub struct Parts<'a> {
     context: &'a Context,
     target: &'a Target,
-    syncer: Syncer,
     store: Option<Box<dyn Sink>>,
     output: Option<Box<dyn Sink>>,
+    /// Dropped after `output`, for which it waits.
+    disk: Disk,
     parts: Vec<Part>,
 }
 
 impl<'a> Parts<'a> {
     pub fn new(context: &'a Context, target: &'a Target) -> Self {
-        Self { context, target, syncer: Syncer::default(), store: None, output: None, parts: Vec::new() }
+        Self { context, target, disk: Disk::default(), store: None, output: None, parts: Vec::new() }
     }
 
     /// Returns the batch's buffer, empty.
@@ -58,7 +59,7 @@ impl<'a> Parts<'a> {
         if let Some(output) = &self.target.output {
             let location = output.prefix.with_suffix(&format!("{number:05}{}", output.suffix));
             self.output = Some(match location {
-                Location::Local(_) if output.is_durable => self.syncer.create(self.context, &location)?,
+                Location::Local(_) if output.is_durable => self.disk.create(self.context, &location)?,
                 Location::Local(_) => Segment::create(self.context, &location)?,
                 _ => location.create(&*self.context.host)?,
             });
@@ -73,7 +74,7 @@ impl<'a> Parts<'a> {
 
     pub fn finish(mut self) -> Result<Vec<Part>> {
         self.close()?;
-        self.syncer.finish()?;
+        self.disk.finish()?;
         let bytes_written = self.parts.iter().map(|part| part.output_bytes).sum();
         self.context.add(Counters { bytes_written, ..Counters::default() });
         Ok(self.parts)

@@ -1,6 +1,6 @@
 //! Segments: stretches of a part file that different processes write, to be joined at the end.
 
-use super::durable::Syncer;
+use super::durable::Disk;
 use crate::runtime::{Context, Location, Sink};
 use crate::{Error, Result};
 
@@ -35,8 +35,8 @@ impl Sink for Segment {
 
 /// Joins local segments, each given with its size, into one durable file.
 pub fn concatenate(context: &Context, segments: &[(Location, u64)], into: &Location) -> Result<()> {
-    let mut syncer = Syncer::default();
-    let mut sink = syncer.create(context, into)?;
+    let mut disk = Disk::default();
+    let mut sink = disk.create(context, into)?;
     let (mut buffer, step) = (Vec::new(), (context.budget.merge / 4).clamp(64 << 10, 1 << 20));
     for (segment, size) in segments {
         let (mut hasher, mut checksum) = (crc32fast::Hasher::new(), [0; 4]);
@@ -53,5 +53,5 @@ pub fn concatenate(context: &Context, segments: &[(Location, u64)], into: &Locat
         }
     }
     sink.finish()?;
-    syncer.finish()
+    disk.finish()
 }

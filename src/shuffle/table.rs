@@ -339,7 +339,9 @@ fn home(hash: u64, slots: usize) -> usize {
 #[inline(always)]
 fn prefetch_slot<V>(slots: &[Slot<V>], at: usize) {
     prefetch(slots.as_ptr().wrapping_add(at));
-    if size_of::<Slot<V>>() > 32 {     prefetch(slots.as_ptr().wrapping_add(at + 1).wrapping_byte_sub(1)); }
+    if size_of::<Slot<V>>() > 32 {
+        prefetch(slots.as_ptr().wrapping_add(at + 1).wrapping_byte_sub(1));
+    }
 }
 
 /// The slot of a key that is long, new, or not at home.
