@@ -9,10 +9,7 @@ import copy
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from . import _core
 from ._errors import require
-from ._host import Host
-from ._options import is_url
 
 pa = require("pyarrow", "parquet", "Arrow data")
 
@@ -21,33 +18,47 @@ from ._arrow_types import Shape, array  # noqa: E402
 if TYPE_CHECKING:
     from ._stored import Stored
 
-_TEXT_BLOCK = 4 << 20
-# The engine makes columns of a whole file at once.
-_LARGEST_AS_COLUMNS = 64 << 20
+_CHUNK_BYTES = 1 << 20
 
 
 class Columns:
-    """Records that needed no Python objects: one array, or two for pairs."""
+    """Records that needed no Python objects: one array, two for pairs, or one for each of `names`."""
 
-    def __init__(self, *arrays: Any) -> None:
-        self.arrays = arrays
+    def __init__(self, rows: int, names: list[str] | None, buffers: list[Any]) -> None:
+        self.names = names
+        self.arrays = [_array(rows, *column) for column in buffers]
 
     def _join(self, columns: list[list[Any]]) -> list[Any]:
+        if self.names:
+            return [dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True)]
         return columns[0] if len(columns) == 1 else [*zip(*columns, strict=True)]
 
     def records(self) -> list[Any]:
         return self._join([one.to_pylist() for one in self.arrays])
 
     def extremes(self) -> list[Any]:
-        """Two records that call for the same types as all of them do."""
-        import pyarrow.compute as pc
+        """Three records that call for the same types as all of them do."""
+        return self._join([_extremes(one) for one in self.arrays])
 
-        return self._join(
-            [
-                [*pc.min_max(one).as_py().values()] if one.type == pa.int64() else [one[0].as_py()] * 2
-                for one in self.arrays
-            ]
-        )
+
+def _array(rows: int, kind: str | None, buffers: list[bytes]) -> Any:
+    if kind is None:
+        return pa.nulls(rows)
+    validity, offsets, data = map(pa.py_buffer, buffers)
+    made = pa.Array.from_buffers(
+        pa.type_for_alias(kind), rows, [validity, offsets, data] if offsets else [validity, data]
+    )
+    return made.cast(pa.bool_()) if kind == "int8" else made
+
+
+def _extremes(column: Any) -> list[Any]:
+    import pyarrow.compute as pc
+
+    present = column.drop_null() if 0 < column.null_count < len(column) else column
+    least, most = (
+        pc.min_max(column).as_py().values() if column.type == pa.int64() else [present[0].as_py()] * 2
+    )
+    return [least, most, None if column.null_count else most]
 
 
 def see(shape: Shape, chunk: list[Any] | Columns) -> None:
@@ -79,7 +90,7 @@ def schema_of(shape: Shape) -> Any:
 
 def batch(chunk: list[Any] | Columns, shape: Shape, schema: Any) -> Any:
     if isinstance(chunk, Columns):
-        if [one.type for one in chunk.arrays] == schema.types:
+        if [one.type for one in chunk.arrays] == schema.types and chunk.names in (None, schema.names):
             return pa.record_batch([*chunk.arrays], schema=schema)
         chunk = chunk.records()
     whole = array(chunk, shape.arrow_type())
@@ -93,79 +104,8 @@ def portion(stored: Stored, files: list[tuple[str, int]]) -> Stored:
 
 
 def chunks(stored: Stored) -> Iterator[list[Any] | Columns]:
-    """The records, by the quickest way that gives them exactly."""
-    # Only typed frames have a marker in their layout.
-    is_text = len(stored.layout) != len(_core.typed_layout(bytes(16)))
-    for file in stored.files:
-        one = portion(stored, [file])
-        batches = filter(None, one.batches())
-        if not (first := next(batches, None)):
-            continue
-        if is_text:
-            yield from (_parse(block, first[0]) for block in _blocks(one))
-        elif columns := _numeric_columns(one, first[0]):
-            yield columns
-        else:
-            yield first
-            yield from batches
-
-
-def _numeric_columns(stored: Stored, first: Any) -> Columns | None:
-    is_numeric = type(first) is tuple and len(first) == 2 and {*map(type, first)} <= {int, float}
-    if not is_numeric or stored.files[0][1] > _LARGEST_AS_COLUMNS or not _has_numpy():
-        return None
-    columns = [column for column, _ in stored.engine(_core.usable_cores())[0].columns()]
-    return None if any(column is None for column in columns) else Columns(*map(pa.array, columns))
-
-
-def _has_numpy() -> bool:
-    import importlib.util
-
-    return importlib.util.find_spec("numpy") is not None
-
-
-def _blocks(stored: Stored) -> Iterator[bytes]:
-    """A built-in job's text, in runs of whole lines that lack the last line end."""
-    [(name, size)], held = stored.files, bytearray()
-    for offset in range(0, size, _TEXT_BLOCK):
-        length = min(_TEXT_BLOCK, size - offset)
-        if is_url(name):
-            read = Host(stored.storage_options, {}).read_at(name, offset, length)
-        else:
-            with open(name, "rb") as file:
-                file.seek(offset)
-                read = file.read(length)
-        lines, found, rest = read.rpartition(b"\n")
-        if found:
-            yield bytes(held) + lines
-            held.clear()
-        held += rest
-    stored.check()
-
-
-def _parse(block: bytes, like: Any) -> list[Any] | Columns:
-    """Lines, as records of the same form as `like`."""
-    import pyarrow.compute as pc
-
-    lines = pc.split_pattern(pa.array([block], pa.binary()), "\n").flatten()
-    if isinstance(like, tuple):
-        halves = pc.split_pattern(lines, "\t", max_splits=1, reverse=True)
-        texts = [pc.list_element(halves, place) for place in (0, 1)]
-    else:
-        texts, like = [lines], [like]
-    pairs = [*zip(texts, like, strict=True)]
-    texts = [text if isinstance(one, bytes) else text.cast(pa.string()) for text, one in pairs]
-    if isinstance(like[-1], str | bytes):
-        return Columns(*texts)
-    *keys, numbers = texts
-    keys = [key if isinstance(like[0], str | bytes) else key.cast(pa.int64()) for key in keys]
-    try:
-        return Columns(*keys, numbers.cast(pa.int64()))
-    except pa.ArrowInvalid:
-        from ._rare import number
-
-        exact = [*map(number, numbers.to_pylist())]
-        return [*zip(keys[0].to_pylist(), exact, strict=True)] if keys else exact
+    for chunk in filter(None, stored.checked(stored.scan(0, _CHUNK_BYTES).next_table)):
+        yield chunk if isinstance(chunk, list) else Columns(*chunk)
 
 
 def reader(stored: Stored) -> Any:

@@ -44,10 +44,10 @@ def table(records: list[Any]) -> dict[Any, list[Any]]:
 
 
 def _native_columns(result: Result) -> list[NDArray[Any] | None]:
-    engine, _ = result._store.engine(_core.usable_cores())
+    scan = result._store.scan(_core.usable_cores())
     return [
         array if unit is None else array.view(f"M8[{_core.INSTANT_UNITS[unit]}]")
-        for array, unit in engine.columns()
+        for array, unit in scan.columns()
     ]
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from ._driver import Run
     from ._stored import Stored
 
-_GROUP_BYTES = 32 << 20
+_GROUP_BYTES = 16 << 20
 
 
 class _Widened(Exception):
@@ -54,24 +56,36 @@ def write_part(stored: Stored, shape: Shape, name: str, compression: str | None,
     group_bytes = min(max((memory or default_memory()) // 4, 1 << 20), _GROUP_BYTES)
     with _RemotePart(name, stored.storage_options) if is_url(name) else open(name, "wb") as file:
         with pq.ParquetWriter(file, schema, compression=compression, write_page_checksum=True) as writer:
-            held, size = [], 0
-            for chunk in _arrow.chunks(stored):
-                _arrow.see(shape, chunk)
-                if _arrow.schema_of(shape) != schema:
-                    raise _Widened
-                held.append(_arrow.batch(chunk, shape, schema))
-                size += held[-1].nbytes
-                if size >= group_bytes:
-                    writer.write_table(pa.Table.from_batches(held))
-                    held, size = [], 0
-            if held:
-                writer.write_table(pa.Table.from_batches(held))
+            # Each row group is encoded while the next is gathered.
+            with ThreadPoolExecutor(1) as encoder:
+                encoding = None
+                for group in _row_groups(stored, shape, group_bytes):
+                    if encoding:
+                        encoding.result()
+                    encoding = encoder.submit(writer.write_table, group)
+                if encoding:
+                    encoding.result()
         if isinstance(file, _RemotePart):
             file.upload.finish()
         else:
             file.flush()
             os.fsync(file.fileno())
         return file.tell()
+
+
+def _row_groups(stored: Stored, shape: Shape, group_bytes: int) -> Iterator[Any]:
+    schema, held, size = _arrow.schema_of(shape), [], 0
+    for chunk in _arrow.chunks(stored):
+        _arrow.see(shape, chunk)
+        if _arrow.schema_of(shape) != schema:
+            raise _Widened
+        held.append(_arrow.batch(chunk, shape, schema))
+        size += held[-1].nbytes
+        if size >= group_bytes:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 class _RemotePart(io.RawIOBase):

@@ -64,8 +64,7 @@ class Result:
         return self._top(whole("n", n, 0), "top")
 
     def _top(self, n: int, method: str) -> list[tuple[Any, Any]]:
-        engine, codec = self._store.engine(_core.usable_cores())
-        best = engine.top(codec, n)
+        best = self._store.scan(_core.usable_cores()).top(n)
         if best is None:
             import heapq
 

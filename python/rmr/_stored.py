@@ -68,8 +68,7 @@ class Stored:
             elif sources.add_listed(spec, name) != size:
                 raise self._replaced() if self.output else Error(f"{name} was changed; run the job again")
 
-    def engine(self, threads: int) -> tuple[_core.Engine, _core.Codec]:
-        """An engine that is ready to read the records."""
+    def scan(self, threads: int, split_bytes: int = _SCAN_SPLIT) -> _core.Scan:
         self.check()
         sources, host = _core.Sources(), Host(self.storage_options, self.classes)
         self.add_to(
@@ -85,13 +84,16 @@ class Stored:
             "scratch": "",
         }
         engine = _core.Engine(None, {"threads": threads, **settings}, host)
-        engine.plan(sources, _SCAN_SPLIT if threads else _ITERATION_SPLIT)
-        return engine, host.codec
+        engine.plan(sources, split_bytes)
+        return _core.Scan(engine, host.codec)
 
     def batches(self) -> Iterator[list[Any]]:
-        engine, codec = self.engine(threads=0)
+        yield from self.checked(self.scan(0, _ITERATION_SPLIT).next_records)
+
+    def checked(self, read: Callable[[], Any]) -> Iterator[Any]:
+        """What a scan's `read` gives, up to its end."""
         try:
-            while (batch := engine.next_records(codec)) is not None:
+            while (batch := read()) is not None:
                 yield batch
         except (OSError, Error):
             # If the files were closed or replaced under the reader, that is the better explanation.

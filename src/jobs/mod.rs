@@ -1,6 +1,7 @@
 //! Jobs: a kernel that maps chunks into runs, and one that reduces a key range. `pipeline` runs them.
 
 pub mod groups;
+mod pattern;
 pub mod pipeline;
 pub mod scan;
 mod sort_lines;

@@ -38,12 +38,12 @@ impl Job for WordCount {
     }
 }
 
-struct Counting {
-    words: Words,
+struct Counting<'a> {
+    words: Words<'a>,
     table: Table<u64>,
 }
 
-impl Mapper for Counting {
+impl Mapper for Counting<'_> {
     fn map(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()> {
         let Self { words, table } = self;
         task.counters.map_input_records += chunk.count_lines();

@@ -1,24 +1,21 @@
 //! Finds the words of a chunk, and hands them over in batches: some bytes, and each word's start and end.
 
-use regex::bytes::{Regex, RegexBuilder};
-
+use super::pattern::Pattern;
+use crate::Result;
 use crate::input::lines;
 use crate::runtime::platform::{self, Class, MARKS, WINDOW};
-use crate::{Error, Result};
 
 const BATCH_WORDS: usize = 512;
 const BATCH_BYTES: usize = 64 << 10;
 
-#[derive(Clone)]
 pub struct WordRules {
-    pattern: Option<Regex>,
+    pattern: Option<Pattern>,
     lowercase: bool,
     stopwords: ahash::HashSet<Vec<u8>>,
     ngram: usize,
 }
 
 impl WordRules {
-    /// In `raw` bytes a pattern matches bytes, not characters.
     pub fn new(
         pattern: Option<&str>,
         raw: bool,
@@ -26,14 +23,7 @@ impl WordRules {
         stopwords: Vec<Vec<u8>>,
         ngram: usize,
     ) -> Result<Self> {
-        let compile = |pattern| {
-            // Only the text engine refuses a pattern that could match half a character.
-            let checked = if raw { Ok(()) } else { regex::Regex::new(pattern).map(drop) };
-            checked.and_then(|()| RegexBuilder::new(pattern).unicode(!raw).build())
-        };
-        let explain =
-            |error| Error::Usage(format!("pattern must be in the syntax of Rust's regex crate: {error}"));
-        let pattern = pattern.map(compile).transpose().map_err(explain)?;
+        let pattern = pattern.map(|pattern| Pattern::new(pattern, raw)).transpose()?;
         let fold = |word: Vec<u8>| if lowercase { lowered(&word, &mut Vec::new()).to_vec() } else { word };
         Ok(Self { pattern, lowercase, stopwords: stopwords.into_iter().map(fold).collect(), ngram })
     }
@@ -43,16 +33,17 @@ impl WordRules {
     }
 }
 
-pub struct Words {
-    /// A thread's own copy, since threads that share a `Regex` contend for its cache.
-    rules: WordRules,
+pub struct Words<'a> {
+    rules: &'a WordRules,
+    /// A thread's own copy, since threads that share a regex contend for its cache.
+    pattern: Option<Pattern>,
     lowered: Vec<u8>,
     grams: Grams,
 }
 
-impl Words {
-    pub fn new(rules: &WordRules) -> Self {
-        Self { rules: rules.clone(), lowered: Vec::new(), grams: Grams::default() }
+impl<'a> Words<'a> {
+    pub fn new(rules: &'a WordRules) -> Self {
+        Self { rules, pattern: rules.pattern.clone(), lowered: Vec::new(), grams: Grams::default() }
     }
 
     pub fn for_each(
@@ -60,8 +51,8 @@ impl Words {
         bytes: &[u8],
         mut take: impl FnMut(&[u8], &[[u32; 2]]) -> Result<()>,
     ) -> Result<()> {
-        let Self { rules, lowered: buffer, grams } = self;
-        let WordRules { pattern, lowercase, stopwords, ngram } = &*rules;
+        let Self { rules, pattern, lowered: buffer, grams } = self;
+        let WordRules { lowercase, stopwords, ngram, .. } = *rules;
         let Some(pattern) = pattern else {
             // Lower-casing neither makes nor removes white space, so it can come first, for all words at once.
             let bytes = if *lowercase { lowered(bytes, buffer) } else { bytes };
@@ -86,11 +77,7 @@ impl Words {
         };
         lines::for_each(bytes, |start, end| {
             grams.start_line();
-            let mut words = pattern
-                .find_iter(&bytes[start..end])
-                .map(|found| found.as_bytes())
-                .filter(|word| !word.is_empty());
-            words.try_for_each(|word| {
+            pattern.for_each(&bytes[start..end], |word| {
                 grams.push(if *lowercase { lowered(word, buffer) } else { word }, rules, &mut take)
             })
         })?;
@@ -169,6 +156,11 @@ fn split(bytes: &[u8], mut take: impl FnMut(&[[u32; 2]]) -> Result<()>) -> Resul
 /// Unicode lower case. Bytes that are not UTF-8 stay as they are.
 fn lowered<'a>(mut bytes: &[u8], buffer: &'a mut Vec<u8>) -> &'a [u8] {
     buffer.clear();
+    if bytes.is_ascii() {
+        buffer.extend_from_slice(bytes);
+        buffer.make_ascii_lowercase();
+        return buffer;
+    }
     loop {
         // A letter's case can depend on its neighbours, so a word with other letters is taken whole.
         let plain = bytes.chunks(64).take_while(|block| block.is_ascii()).map(<[u8]>::len).sum::<usize>();

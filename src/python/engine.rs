@@ -8,24 +8,21 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyList};
+use pyo3::types::PyBytes;
 
-use super::codec::Codec;
 use super::errors::{Described, describe};
 use super::host::{PythonHost, attach};
 use super::sources::Sources;
 use super::{location, pack, spec, unpack};
-use crate::input::{BadRecord, BadRecords, Feed, Piece, Plan, Position, Reading, Split, Wants};
+use crate::input::{BadRecord, BadRecords, Feed, Piece, Plan, Position, Split, Wants};
 use crate::jobs::pipeline::{self, Reduction};
-use crate::jobs::{Job, Shape, scan};
+use crate::jobs::{Job, Shape};
 use crate::output::{Numbering, Target, concatenate};
 use crate::runtime::Context;
 use crate::shuffle::shared::{Share, export};
 use crate::shuffle::{KeyRange, Run};
-use crate::typed::column::Collected;
 use crate::{Error, Result};
 
 /// How often the waiting thread handles signals and shows progress.
@@ -35,14 +32,12 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// A split, its stored bytes, and the names of its sources.
 type PackedSplit<'py> = (Bound<'py, PyBytes>, u64, Vec<std::ffi::OsString>);
-/// An array and its unit of time, or `None` if no array type holds the values.
-type Array<'py> = (Option<Bound<'py, PyAny>>, Option<u8>);
 
 #[pyclass(frozen, module = "rmr._core")]
 pub struct Engine(Arc<State>);
 
-struct State {
-    context: Context,
+pub struct State {
+    pub context: Context,
     /// An engine with no job reads a result.
     job: Option<Box<dyn Job>>,
     plan: OnceLock<Plan>,
@@ -60,7 +55,7 @@ impl State {
         self.job().shape(self.context.settings.partitions)
     }
 
-    fn plan(&self) -> &Plan {
+    pub fn plan(&self) -> &Plan {
         self.plan.get().expect("the input is planned first")
     }
 
@@ -84,8 +79,12 @@ impl State {
 }
 
 impl Engine {
+    pub fn state(&self) -> &State {
+        &self.0
+    }
+
     /// Runs a step without the GIL. If the step has threads, the caller meanwhile watches for Ctrl-C.
-    fn run<T: Send + 'static>(
+    pub fn run<T: Send + 'static>(
         &self,
         py: Python,
         work: impl FnOnce(&State) -> Result<T> + Send + 'static,
@@ -299,35 +298,5 @@ impl Engine {
             .iter()
             .map(|((position, _), bad)| (*position, describe(py, bad)))
             .collect()
-    }
-
-    /// The records of the next split of a result.
-    fn next_records<'py>(&self, codec: &Bound<'py, Codec>) -> PyResult<Option<Bound<'py, PyList>>> {
-        let (py, records) = (codec.py(), PyList::empty(codec.py()));
-        let Some(split) = self.0.plan().next(&self.0.context, 0)? else { return Ok(None) };
-        let mut reading = Reading::new(&self.0.context, Wants::Records, false);
-        scan::for_each_record(&mut reading, split, |mut record| {
-            Ok(records.append(codec.get().read(py, &mut record)?)?)
-        })?;
-        Ok(Some(records))
-    }
-
-    fn top<'py>(&self, codec: &Bound<'py, Codec>, count: usize) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
-        let best = self.run(codec.py(), move |state| scan::top(&state.context, state.plan(), count))?;
-        best.map(|best| best.iter().map(|record| codec.get().read(codec.py(), &mut &record[..])).collect())
-            .transpose()
-    }
-
-    /// The keys and the values of a result.
-    fn columns<'py>(&self, py: Python<'py>) -> PyResult<Vec<Array<'py>>> {
-        let columns = self.run(py, |state| scan::columns(&state.context, state.plan()))?;
-        let convert = |column| match column {
-            Collected::Int(numbers) => (Some(numbers.into_pyarray(py).into_any()), None),
-            Collected::Float(numbers) => (Some(numbers.into_pyarray(py).into_any()), None),
-            Collected::Bool(flags) => (Some(flags.into_pyarray(py).into_any()), None),
-            Collected::Instant(ticks, unit) => (Some(ticks.into_pyarray(py).into_any()), Some(unit)),
-            Collected::Nothing | Collected::Mixed => (None, None),
-        };
-        Ok(columns.into_iter().map(convert).collect())
     }
 }

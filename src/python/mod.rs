@@ -12,6 +12,7 @@ mod keys;
 mod mapping;
 mod records;
 mod reducing;
+mod results;
 mod shares;
 mod sources;
 mod spec;
@@ -82,6 +83,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<codec::Codec>()?;
     module.add_class::<context::TaskContext>()?;
     module.add_class::<engine::Engine>()?;
+    module.add_class::<results::Scan>()?;
     module.add_class::<shares::Shares>()?;
     module.add_class::<sources::Sources>()?;
     module.add_class::<values::Values>()?;

@@ -14,6 +14,8 @@ pub struct Cursor<'a> {
     pub bytes: Cow<'a, [u8]>,
     pub record: Span,
     end: usize,
+    /// Where the window's first record ends.
+    first_end: usize,
     blocks: Blocks<'a>,
     from: Edge<'a>,
     to: Edge<'a>,
@@ -27,6 +29,7 @@ impl<'a> Cursor<'a> {
             bytes: Cow::default(),
             record: Span::default(),
             end: 0,
+            first_end: 0,
             blocks,
             from: extent.from,
             to: extent.to,
@@ -47,6 +50,12 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn key(&self) -> &[u8] {
         self.record.key(&self.bytes)
+    }
+
+    /// Whether the record before the current one is still in `bytes`.
+    #[inline(always)]
+    pub fn has_previous(&self) -> bool {
+        self.record.end != self.first_end
     }
 
     #[cold]
@@ -71,6 +80,7 @@ impl<'a> Cursor<'a> {
             let to = if self.blocks.is_last_window() { self.to } else { Edge::Exact };
             self.end = pass(&self.bytes, last_block, to).unwrap_or(self.bytes.len());
         }
+        self.first_end = Span::at(&self.bytes, self.record.end).end;
         Ok(true)
     }
 }

@@ -93,12 +93,21 @@ impl<'a> Merge<'a> {
 
     #[inline(always)]
     pub fn advance(&mut self) -> Result<()> {
-        let cursor = self.tree[0].cursor;
+        let Player { cursor, prefix } = self.tree[0];
+        let before = self.cursors[cursor].record;
         let mut winner = if self.cursors[cursor].advance()? {
             self.player(cursor)
         } else {
             Player { prefix: EXHAUSTED, cursor }
         };
+        // A key that repeats in its run wins again, however many other runs have it too.
+        let Cursor { bytes, record, .. } = &self.cursors[cursor];
+        if winner.prefix == prefix
+            && (prefix as u8 != IS_LONGER
+                || self.cursors[cursor].has_previous() && before.key(bytes) == record.key(bytes))
+        {
+            return Ok(());
+        }
         let mut node = (cursor + self.cursors.len()) / 2;
         while node > 0 {
             let other = self.tree[node];

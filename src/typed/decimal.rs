@@ -21,8 +21,7 @@ pub fn write_key(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     if whole.is_empty() && fraction.is_empty() {
         return None;
     }
-    let digits = whole.iter().chain(fraction).map(|digit| digit - b'0');
-    let Some(leading) = digits.clone().position(|digit| digit != 0) else {
+    let Some(leading) = whole.iter().chain(fraction).position(|&digit| digit != b'0') else {
         out.push(ZERO);
         return Some(());
     };
@@ -34,10 +33,14 @@ pub fn write_key(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
         out.push(if point < 0 { ZERO + 1 } else { 0xff });
         out.extend_from_slice(&point.to_be_bytes());
     }
-    let mut digits = digits.skip(leading);
-    while let Some(tens) = digits.next() {
-        out.push(1 + tens * 10 + digits.next().unwrap_or(0));
-    }
+    let pair = |tens: u8, units: u8| 1 + (tens - b'0') * 10 + (units - b'0');
+    let (pairs, odd) = whole[leading.min(whole.len())..].as_chunks();
+    let mut fraction = &fraction[leading.saturating_sub(whole.len())..];
+    out.extend(pairs.iter().map(|&[tens, units]| pair(tens, units)));
+    out.extend(odd.first().map(|&tens| pair(tens, fraction.split_off_first().copied().unwrap_or(b'0'))));
+    let (pairs, odd) = fraction.as_chunks();
+    out.extend(pairs.iter().map(|&[tens, units]| pair(tens, units)));
+    out.extend(odd.first().map(|&tens| pair(tens, b'0')));
     while out.pop_if(|pair| *pair == 1).is_some() {}
     out.push(0);
     if negative {

@@ -45,15 +45,18 @@ impl Layout {
     #[inline]
     fn parse(self, line: &[u8], out: &mut Vec<u8>) {
         let string = |raw, bytes| if raw { Value::Bytes(bytes) } else { Value::Str(bytes) };
-        let tab = || line.iter().rposition(|&byte| byte == b'\t').unwrap_or(0);
-        let mut pair = |key: Value, tab: usize| {
-            Value::Tuple(2).write(out);
-            key.write(out);
-            number(line.get(tab + 1..).unwrap_or_default()).write(out);
-        };
         match self {
-            Self::Counts { raw } => pair(string(raw, &line[..tab()]), tab()),
-            Self::Ranks => pair(number(&line[..tab()]), tab()),
+            Self::Counts { .. } | Self::Ranks => {
+                let tab = line.iter().rposition(|&byte| byte == b'\t').unwrap_or(0);
+                Value::Tuple(2).write(out);
+                if let Self::Counts { raw } = self {
+                    string(raw, &line[..tab])
+                } else {
+                    number(&line[..tab])
+                }
+                .write(out);
+                number(line.get(tab + 1..).unwrap_or_default()).write(out);
+            }
             Self::Lines { raw } => string(raw, line).write(out),
             Self::Fields => {
                 let tab = memchr::memchr(b'\t', line).unwrap_or(line.len());
@@ -70,8 +73,9 @@ impl Layout {
 
 #[inline]
 fn number(text: &[u8]) -> Value<'_> {
-    simdutf8::basic::from_utf8(text)
-        .ok()
-        .and_then(|text| text.parse().ok())
-        .map_or(Value::Number(text), Value::Int)
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
+    let add = |number: i64, &digit: &u8| {
+        number.checked_mul(10)?.checked_add(sign * i64::from(digit.is_ascii_digit().then(|| digit - b'0')?))
+    };
+    digits.iter().try_fold(0, add).map_or(Value::Number(text), Value::Int)
 }

@@ -1,5 +1,6 @@
 //! Records as bytes: `value` keeps their types, `key` their order, and `text` is what users read.
 
+pub mod arrow;
 pub mod column;
 pub mod decimal;
 pub mod digits;
