@@ -201,3 +201,21 @@ def test_strings_cannot_be_summed(reducer, dtype):
         rmr.mapreduce(pairs, reducer=reducer)
     with pytest.raises(rmr.JobError, match="cannot be summed"):
         rmr.mapreduce(rmr.records([0]), mapper=lambda _: pairs, reducer=reducer, workers=0)
+
+
+@pytest.mark.parametrize("reducer", ["sum", "count", "first", "last", "list", "mean"])
+def test_integer_keys_may_be_dense_then_sparse_then_dense(reducer, replay):
+    chance = np.random.default_rng(5)
+    most = 2**63 - 1
+    spans = [(0, 50), (-900, 40), (-most - 1, most), (0, 50), (most - 9, most), (2**53 - 5, 2**53 + 5)]
+    keys = [chance.integers(low, high, 500, endpoint=True) for low, high in spans]
+    groups = {}
+    for value, key in enumerate(np.concatenate(keys).tolist()):
+        groups.setdefault(key, []).append(value)
+    fold = {"sum": sum, "count": len, "first": min, "last": max, "list": list}
+    reduce = fold.get(reducer, lambda values: sum(values) / len(values))
+    inputs = [rmr.arrays(part, np.arange(500) + 500 * at) for at, part in enumerate(keys)]
+    expected = [(key, reduce(groups[key])) for key in sorted(groups)]
+    assert list(rmr.mapreduce(inputs, reducer=reducer, **replay)) == expected
+    indexes = rmr.records(range(len(inputs)))
+    assert list(rmr.mapreduce(indexes, mapper=inputs.__getitem__, reducer=reducer, **replay)) == expected

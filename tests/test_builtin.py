@@ -2,6 +2,8 @@
 
 import itertools
 import random
+import re
+from collections import Counter
 from decimal import Decimal
 from pathlib import Path
 
@@ -259,3 +261,10 @@ def test_refusals_leave_nothing_behind(tmp_path, scratch, job):
         job(tmp_path / "bad", tmp_path / "out")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["bad", "good", "mine", "taken"]
     assert not [path for path in scratch.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("pattern", [r"\w+", "[a-z]+", "[aé]*", "[^ ]{3,}", r"\d+", "[a-z]+?", "(?i)[a-k]+"])
+def test_a_run_of_one_class_matches_as_any_pattern_does(pattern, replay):
+    lines = ["plain words, 12 of_them", "café ٣ naïve K", "", "a", "x" * 40 + " é"]
+    expected = Counter(word for line in lines for word in re.findall(pattern, line) if word)
+    assert rmr.wordcount(rmr.records(lines), pattern=pattern, **replay).to_dict() == expected

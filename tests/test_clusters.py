@@ -16,7 +16,7 @@ import clusters
 import pytest
 import rmr
 from clusters import wait_for
-from rmr import _cluster, _cluster_parts
+from rmr._cluster import _executor, _parts
 from s3 import SECRET, s3, s3_server  # noqa: F401
 from support import read_parts, write_files
 
@@ -197,8 +197,8 @@ def test_a_pipe_is_refused_for_commands(cluster, tmp_path):
 
 
 def test_several_tasks_fill_one_part(tmp_path, monkeypatch, data, shared):
-    monkeypatch.setattr(_cluster_parts, "_LEAST_TASK", 1)
-    monkeypatch.setattr(_cluster_parts, "_ALIGNMENT", 512)
+    monkeypatch.setattr(_parts, "_LEAST_TASK", 1)
+    monkeypatch.setattr(_parts, "_ALIGNMENT", 512)
     with Twice(6) as pool:
         assert_as_local("sort_lines", data, tmp_path, cluster=pool, tmp_dir=shared)
 
@@ -371,8 +371,8 @@ def test_progress_moves_within_a_task(cluster, tmp_path, monkeypatch, split_byte
 
 
 def test_another_version_is_refused(cluster, monkeypatch, shared):
-    python, version = _cluster._versions()
-    monkeypatch.setattr(_cluster, "_versions", lambda: (python, "99.0"))
+    python, version = _executor._versions()
+    monkeypatch.setattr(_executor, "_versions", lambda: (python, "99.0"))
     records = iter([1])
     with pytest.raises(
         rmr.JobError, match=f"has rmr {version} on Python {python}, and the driver has rmr 99.0"
@@ -415,7 +415,7 @@ def test_what_a_node_cannot_reach_is_named(hidden, fault, tmp_path, shared, scra
 
 @on(*SCHEDULERS)
 def test_input_scratch_and_output_all_on_s3(cluster, data, tmp_path, s3, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(_cluster, "_COMMITTED_BY_NODES", 0)
+    monkeypatch.setattr(_executor, "_COMMITTED_BY_NODES", 0)
     s3.write({"data/numbers": (data / "numbers").read_bytes(), "data/none": ""})
     options = {"cluster": cluster, "tmp_dir": f"{s3.url}/tmp", "storage_options": s3.options}
     result = rmr.sort(f"{s3.url}/data", f"{s3.url}/out", partitions=3, **options)
@@ -471,14 +471,14 @@ def test_what_is_not_a_cluster_is_refused(data, shared):
     [(100e6, 2, 2), (1e9, 2, 6), (100e9, 16, 64), (10e12, 1600, 1600), (10e12, 400, 400), (1e15, 2, 2048)],
 )
 def test_task_counts_are_as_documented(size, slots, tasks):
-    assert _cluster.task_count(int(size), slots) == tasks
+    assert _executor.task_count(int(size), slots) == tasks
 
 
 def test_pieces_keep_to_the_limits_of_s3():
     rng = random.Random(8)
     for _ in range(200):
         extents = [(f"s{number}", 0, rng.randrange(1, 2 ** rng.randrange(1, 36))) for number in range(9)]
-        pieces = _cluster_parts.s3_pieces(extents)
+        pieces = _parts.s3_pieces(extents)
         sizes = [sum(length for _, _, length in piece) for piece in pieces]
         assert max(sizes) <= 5 << 30 and all(size >= 5 << 20 for size in sizes[:-1])
         assert all(len(piece) == 1 for piece in pieces if piece[0][2] >= 5 << 20)

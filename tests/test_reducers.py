@@ -238,3 +238,8 @@ def test_many_keys_in_many_parts(replay):
     assert (result.counters["spilled_records"] > 0) == ("memory" in replay)
     assert result.counters["reduce_input_groups"] == 20_011
     assert result.counters["reduce_input_records"] == 30_000
+
+
+def test_a_sum_of_floats_and_large_integers_is_rounded_once(replay):
+    pairs = [("k", value) for value in (2**80, 1.0, -(2.0**80))]
+    assert rmr.mapreduce(rmr.records(pairs), reducer="sum", **replay).to_dict() == {"k": 1.0}

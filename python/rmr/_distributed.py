@@ -68,11 +68,11 @@ def run(state: Run) -> Tally:
     state.progress.begin("map")
     executor: Executor
     if state.options.cluster is None:
-        from ._workers import Workers
+        from ._workers._executor import Workers
 
         executor = Workers(state, shared)
     else:
-        from ._cluster import connect
+        from ._cluster._executor import connect
 
         executor = connect(state, shared)
     tally, succeeded = Tally(), False
@@ -126,7 +126,7 @@ def _run_phases(state: Run, executor: Executor, shape: _core.Engine, tally: Tall
     if state.writes_parts:
         executor.join_segments(segments)
     elif state.destination is not None and state.options.cluster is not None:
-        from ._cluster_parquet import write_segments
+        from ._cluster._parquet_tasks import write_segments
 
         state.progress.begin("parquet")
         executor.join_segments(write_segments(state, executor, tally))

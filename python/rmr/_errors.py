@@ -110,7 +110,7 @@ def key_error(role: str, key: object, raised: BaseException) -> JobError:
 def _raised_at(raised: BaseException) -> list[str]:
     """Names the first frame of the user's own code."""
     frames = raised.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("rmr."):
         frames = frames.tb_next
     if frames is None:
         return []

@@ -91,7 +91,7 @@ class Result:
         >>> rmr.wordcount(rmr.records(["b a b"])).to_numpy()
         (array(['a', 'b'], dtype=object), array([1, 2]))
         """
-        from . import _frames
+        from ._views import _frames
 
         return _frames.to_numpy(self)
 
@@ -103,7 +103,7 @@ class Result:
         0   a      1
         1   b      2
         """
-        from . import _frames
+        from ._views import _frames
 
         return _frames.to_pandas(self)
 
@@ -116,17 +116,17 @@ class Result:
 
     def plot(self, n: int = 20, *, ax: Axes | None = None) -> Axes:
         """Draws `top(n)` as horizontal bars, on `ax` or in a new figure, and returns the matplotlib Axes."""
-        from . import _plot
+        from ._views import _plot
 
         return _plot.bars(self, whole("n", n, 1), ax)
 
     def __repr__(self) -> str:
-        from . import _display
+        from ._views import _display
 
         return _display.as_text(self)
 
     def _repr_html_(self) -> str:
-        from . import _display
+        from ._views import _display
 
         return _display.as_html(self)
 
@@ -140,7 +140,7 @@ class Result:
 
     def report(self) -> str:
         """The counters, as Hadoop prints them."""
-        from ._report import report
+        from ._views._report import report
 
         return report(self.counters)
 
@@ -196,7 +196,7 @@ def _warn_of_bad_records(count: int, first: BadRecord) -> None:
     import warnings
 
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rmr."):
         level, frame = level + 1, frame.f_back
     place = first.path if first.line is None else f"{first.path}, line {first.line}"
     plural = "" if count == 1 else "s"

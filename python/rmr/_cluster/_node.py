@@ -20,13 +20,13 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import _core, _folders
-from ._cluster_files import Files
-from ._cluster_prints import Prints
-from ._errors import JobError
-from ._failures import Failure
-from ._options import default_memory
-from ._tasks import Session
+from .. import _core, _folders
+from .._errors import JobError
+from .._failures import Failure
+from .._options import default_memory
+from .._tasks import Session
+from ._files import Files
+from ._prints import Prints
 
 _MOST_DEFAULT_MEMORY = 1 << 30
 # If the driver is killed, nothing else tells a process to let go of the job.

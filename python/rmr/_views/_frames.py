@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from . import _core
-from ._arrays import exact_array
-from ._errors import require
+from .. import _core
+from .._arrays import exact_array
+from .._errors import require
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ._result import Result
+    from .._result import Result
 
 _EXACT_AS_FLOAT = 2**53
 

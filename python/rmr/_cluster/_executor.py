@@ -1,6 +1,6 @@
 """The executor for `cluster=`: a few large tasks, run by the user's own scheduler.
 
-See `_cluster_node` for the other end, and docs/clusters.md for the arithmetic.
+See `_node` for the other end, and docs/clusters.md for the arithmetic.
 """
 
 from __future__ import annotations
@@ -18,19 +18,20 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
-from . import _cluster_input, _cluster_parts, _core, _credentials, _job, _remote
-from ._cluster_files import Files
-from ._cluster_node import Ticket, this_process
-from ._cluster_schedulers import Call, Replies, adapt
-from ._distributed import Executor, results
-from ._errors import JobError
-from ._host import Host
-from ._options import is_url
-from ._tally import Tally
+from .. import _core, _credentials, _job, _remote
+from .._distributed import Executor, results
+from .._errors import JobError
+from .._host import Host
+from .._options import is_url
+from .._tally import Tally
+from . import _input, _parts
+from ._files import Files
+from ._node import Ticket, this_process
+from ._schedulers import Call, Replies, adapt
 
 if TYPE_CHECKING:
-    from ._distributed import Outcome, Segments
-    from ._driver import Run
+    from .._distributed import Outcome, Segments
+    from .._driver import Run
 
 # Every reduce task reads from every map task's run. Task counts aim to keep those reads this large.
 _FETCH_BYTES = 16 << 20
@@ -46,7 +47,7 @@ _COMMITTED_BY_NODES = 1 << 30
 # What a node evaluates for each call. As source text, it runs under any Python, with any rmr or none, and
 # it unpickles the request only where both match the driver's. Elsewhere it says what the node has.
 _ENTRY = """(
-    load("rmr._cluster_node").execute(request)
+    load("rmr._cluster._node").execute(request)
     if (found := (
         "%d.%d" % load("sys").version_info[:2],
         load("importlib.util").find_spec("rmr") and getattr(load("rmr"), "__version__", None),
@@ -112,7 +113,7 @@ class Cluster(Executor):
         self._files.write(f"{shared}/job", self._payload(host))
         inputs = [each for sources in self._stretches for each in self._divide(sources, host)]
         self._phase_bytes = sum(sources.stored_bytes or 0 for sources in self._stretches)
-        return self.run(_cluster_input.map_task, ((each, split_bytes) for each in inputs), len(inputs))
+        return self.run(_input.map_task, ((each, split_bytes) for each in inputs), len(inputs))
 
     def _payload(self, host: Host) -> bytes:
         """Credentials travel only in tickets, so that none lie in `tmp_dir`."""
@@ -139,7 +140,7 @@ class Cluster(Executor):
         planner = self._state.job.engine(host, self._shared, threads=0)
         planner.plan(sources, _job.SPLIT_BYTES or 1)
         tasks_for = functools.partial(task_count, slots=self.slots)
-        return _cluster_input.spool(planner, self._files, self._shared, tasks_for)
+        return _input.spool(planner, self._files, self._shared, tasks_for)
 
     def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bytes) -> range:
         """Nodes cut the keys for themselves, all alike: together, the shares grow as maps times reduces."""
@@ -157,8 +158,8 @@ class Cluster(Executor):
         if not is_url(folder):
             for part in parts:
                 self._files.write(part, b"")
-        fills = _cluster_parts.plan_fills(parts, self.slots, cuts_parts=not is_url(folder))
-        task = _cluster_parts.upload_task if is_url(folder) else _cluster_parts.fill_task
+        fills = _parts.plan_fills(parts, self.slots, cuts_parts=not is_url(folder))
+        task = _parts.upload_task if is_url(folder) else _parts.fill_task
         state.progress.begin("copy")
         self._phase_bytes = sum(size for each in segments.values() for _, size in each)
         list(results(self.run(task, ((each,) for each in fills), len(fills)), Tally()))

@@ -7,8 +7,8 @@ import errno
 import os
 from typing import Any
 
-from . import _remote
-from ._options import is_url
+from .. import _remote
+from .._options import is_url
 
 
 class Files:

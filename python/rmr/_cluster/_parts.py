@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import _remote
-from ._cluster_files import Files
-from ._options import is_url
-from ._tasks import Session
+from .. import _remote
+from .._options import is_url
+from .._tasks import Session
+from ._files import Files
 
 # A file, and the offset and length of some of its bytes.
 Extent = tuple[str, int, int]

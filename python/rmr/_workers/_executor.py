@@ -8,13 +8,13 @@ from __future__ import annotations
 import threading
 import time
 
-from . import _folders, _tasks
-from ._distributed import Executor
-from ._errors import JobError
+from .. import _folders, _tasks
+from .._distributed import Executor
+from .._errors import JobError
+from .._host import Host
+from .._options import default_memory
 from ._feed import Feed
-from ._host import Host
 from ._mailbox import Mailbox, Stopped
-from ._options import default_memory
 from ._process import Died, Process
 
 TYPE_CHECKING = False
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
-    from ._distributed import Outcome, Segments
-    from ._driver import Run
+    from .._distributed import Outcome, Segments
+    from .._driver import Run
     from ._feed import Split
 
 TRIES = 3

@@ -7,13 +7,13 @@ import math
 import numbers
 from typing import TYPE_CHECKING, Any
 
+from .._errors import require, shown
 from ._display import label
-from ._errors import require, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ._result import Result
+    from .._result import Result
 
 _LABEL_WIDTH = 40
 _INCHES_PER_BAR = 0.25

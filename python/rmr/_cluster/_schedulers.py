@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _folders
+from .. import _folders
 
 Call = Callable[[], Any]
 # A call's number and what it returned. None says only that a moment has passed.

@@ -9,8 +9,8 @@ import os
 import pickle
 import sys
 
-from . import _core, _platform
-from ._tasks import Session
+from .. import _core, _platform
+from .._tasks import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

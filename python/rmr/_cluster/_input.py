@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from . import _core, _folders, _tasks
-from ._cluster_files import Files
+from .. import _core, _folders, _tasks
+from ._files import Files
 
 if TYPE_CHECKING:
     # A file of packed splits, and where each of one task's starts and the last ends.

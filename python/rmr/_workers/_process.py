@@ -15,7 +15,7 @@ import subprocess
 import sys
 import threading
 
-from . import _platform
+from .. import _platform
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[1:-2]; "
-    "from rmr._worker import main; main(int(sys.argv[-2]), sys.argv[-1])"
+    "from rmr._workers._worker import main; main(int(sys.argv[-2]), sys.argv[-1])"
 )
 _LONGEST_LINE = 64 << 10
 
@@ -42,7 +42,7 @@ class Process:
         # This package's own folder comes last, in case `sys.path` no longer leads to it.
         path = [
             *(entry for entry in sys.path if isinstance(entry, str)),
-            os.path.dirname(os.path.dirname(__file__)),
+            os.path.dirname(os.path.dirname(_platform.__file__)),
         ]
         flags = ["-" + "O" * sys.flags.optimize] if sys.flags.optimize else []
         flags += ["-X", f"utf8={sys.flags.utf8_mode}", *(f"-W{option}" for option in sys.warnoptions)]

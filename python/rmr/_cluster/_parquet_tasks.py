@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ._arrow import find_shape
-from ._arrow_types import Shape
-from ._distributed import results
-from ._parquet_output import write_part
-from ._stored import Stored
+from .._arrow import find_shape
+from .._arrow_types import Shape
+from .._distributed import results
+from .._parquet_output import write_part
+from .._stored import Stored
 
 if TYPE_CHECKING:
-    from ._distributed import Executor, Segments
-    from ._driver import Run
-    from ._tally import Tally
-    from ._tasks import Session
+    from .._distributed import Executor, Segments
+    from .._driver import Run
+    from .._tally import Tally
+    from .._tasks import Session
 
     # Names and sizes.
     Files = list[tuple[str, int]]

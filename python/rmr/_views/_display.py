@@ -8,13 +8,13 @@ import reprlib
 import unicodedata
 from typing import TYPE_CHECKING, Any
 
-from ._errors import Error
+from .._errors import Error
 from ._frames import table
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ._result import Result
+    from .._result import Result
 
 _ROWS = 10
 _COLUMNS = 20

@@ -1,0 +1,1 @@
+"""Runs a job's tasks on a Dask or Spark cluster, or on any executor."""

@@ -1,0 +1,1 @@
+"""Runs a job's tasks in worker processes on this machine."""
