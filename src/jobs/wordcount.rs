@@ -29,8 +29,8 @@ impl Job for WordCount {
         }
     }
 
-    fn mapper<'a>(&'a self, _context: &'a Context) -> Box<dyn Mapper + 'a> {
-        Box::new(Counting { words: Words::new(&self.rules), table: Table::new() })
+    fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a> {
+        Box::new(Counting { words: Words::new(&self.rules), table: Table::new(context) })
     }
 
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {

@@ -13,6 +13,7 @@ use super::keys::{write_key, write_sort_key};
 use super::reducing::MapHooks;
 use crate::jobs::MapTask;
 use crate::jobs::groups::{Batch, Fold, Grouper, Staged};
+use crate::runtime::Context;
 use crate::shuffle::Sorter;
 use crate::typed::column::Column;
 use crate::typed::{Value, decimal};
@@ -45,13 +46,14 @@ pub struct Outlet<'a> {
 }
 
 impl<'a> Outlet<'a> {
-    pub fn new(job: &'a Functions) -> Self {
+    pub fn new(job: &'a Functions, context: &Context) -> Self {
         let (fold, counts) = if let Kind::Reduce(reduce) = &job.kind {
             (reduce.fold, reduce.counts)
         } else {
             (Fold::Collect, false)
         };
-        let grouper = matches!(job.kind, Kind::Reduce(_) | Kind::Join { .. }).then(|| Grouper::new(fold));
+        let grouper =
+            matches!(job.kind, Kind::Reduce(_) | Kind::Join { .. }).then(|| Grouper::new(context, fold));
         Self { job, grouper, spelled: Vec::new(), fold, counts, sorter: Sorter::default(), bytes: Vec::new() }
     }
 

@@ -129,8 +129,8 @@ impl Job for Functions {
         }
     }
 
-    fn mapper<'a>(&'a self, _context: &'a Context) -> Box<dyn Mapper + 'a> {
-        Box::new(Mapping::new(self))
+    fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a> {
+        Box::new(Mapping::new(self, context))
     }
 
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {

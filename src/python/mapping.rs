@@ -15,6 +15,7 @@ use super::functions::{Functions, Input};
 use super::host::attach;
 use crate::input::{BadRecord, Chunk, Source};
 use crate::jobs::{MapTask, Mapper};
+use crate::runtime::Context;
 use crate::{Error, Result};
 
 pub struct Mapping<'a> {
@@ -23,8 +24,8 @@ pub struct Mapping<'a> {
 }
 
 impl<'a> Mapping<'a> {
-    pub fn new(job: &'a Functions) -> Self {
-        Self { job, outlet: Outlet::new(job) }
+    pub fn new(job: &'a Functions, context: &Context) -> Self {
+        Self { job, outlet: Outlet::new(job, context) }
     }
 
     /// Runs `call` with the GIL and with `rmr.context` set.

@@ -13,9 +13,10 @@ const INLINE: usize = 15;
 const LONG: u64 = 0xff << 56;
 const FIRST_CAPACITY: usize = 256;
 /// A larger table costs page faults and a slower sort. It pays only if drained keys keep coming back.
+/// Many threads start with smaller ones, as they share the processor's last cache.
 const FIRST_WORTHWHILE: usize = 1 << 21;
 /// One key in this many is sampled to find that out.
-const SAMPLED: usize = 1024;
+const SAMPLED: usize = 512;
 /// How many keys ahead a batch prefetches: enough to cover a trip to main memory.
 const LOOKAHEAD: usize = 32;
 /// Sorting a key takes an entry and a spare one.
@@ -98,14 +99,18 @@ pub struct Table<V> {
 }
 
 impl<V: Copy + Default> Table<V> {
-    pub fn new() -> Self {
+    pub fn new(context: &Context) -> Self {
+        Self::growing_to((2 * FIRST_WORTHWHILE / context.threads()).clamp(1 << 16, FIRST_WORTHWHILE))
+    }
+
+    fn growing_to(worthwhile_slots: usize) -> Self {
         Self {
             slots: vec![Slot::default(); FIRST_CAPACITY],
             long_keys: Vec::new(),
             probes: Vec::new(),
             len: 0,
             hasher: ahash::RandomState::new(),
-            worthwhile_slots: FIRST_WORTHWHILE,
+            worthwhile_slots,
             drained: ahash::HashSet::default(),
         }
     }
@@ -274,7 +279,7 @@ impl<V: Copy + Default> Table<V> {
             self.slots.fill(Slot::default());
             self.long_keys.clear();
         } else {
-            *self = Self::new();
+            *self = Self::growing_to(self.worthwhile_slots.min(FIRST_WORTHWHILE));
         }
     }
 

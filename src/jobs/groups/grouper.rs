@@ -6,6 +6,7 @@ use super::fold::{Fold, Group, Log, Staged};
 use super::item;
 use crate::Result;
 use crate::jobs::MapTask;
+use crate::runtime::Context;
 use crate::shuffle::{Key, RunWriter, Table, partition};
 use crate::typed::column::Column;
 use crate::typed::{Value, key};
@@ -122,11 +123,11 @@ pub struct Grouper {
 }
 
 impl Grouper {
-    pub fn new(fold: Fold) -> Self {
+    pub fn new(context: &Context, fold: Fold) -> Self {
         Self {
             batch: Batch::default(),
             fold,
-            table: Table::new(),
+            table: Table::new(context),
             dense: Dense::default(),
             has_drained: false,
             log: Log::default(),
