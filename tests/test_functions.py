@@ -481,3 +481,18 @@ def test_pdb_works_without_workers(python):
         rmr.map(rmr.records([21]), mapper=mapper, workers=0)
     """
     assert "(Pdb) 42" in python(source, stdin="p record * 2\nc\n").stdout
+
+
+def test_what_a_record_that_may_be_skipped_emits_must_fit_in_memory():
+    def mapper(_):
+        return (("k", "x" * 10_000) for _ in range(1000))
+
+    options = {"mapper": mapper, "reducer": "first", "memory": "4MB", "workers": 0}
+    assert len(rmr.mapreduce(rmr.records([0]), **options)) == 1
+    with pytest.raises(rmr.JobError, match="raise memory="):
+        rmr.mapreduce(rmr.records([0]), max_bad_records=1, **options)
+
+
+def test_a_value_that_repeats_a_large_string_keeps_one_copy():
+    (value,) = rmr.map(rmr.records([0]), mapper=lambda _: [["x" * 10**6] * 10**5], workers=0)
+    assert len(value) == 10**5 and value[0] is value[-1]

@@ -212,3 +212,10 @@ def test_a_json_document_over_several_lines_points_to_files(file):
 def test_a_reader_of_no_paths_is_an_error(reader):
     with pytest.raises(FileNotFoundError, match="empty"):
         read(reader([]))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_skipped_lines_need_not_fit_in_memory(tmp_path, ending):
+    (tmp_path / "in").write_bytes(ending.join([*['a "note" of 17 b.'] * 100_000, "a,b", "1,2"]).encode())
+    rows = rmr.map(rmr.csv(tmp_path / "in", skip=100_000), mapper=lambda row: row, memory="1MB", workers=0)
+    assert list(rows) == [{"a": "1", "b": "2"}]

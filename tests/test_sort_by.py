@@ -76,3 +76,9 @@ def test_mistakes_name_the_fix():
         rmr.sort_by(rmr.records([{"a": {}}]), key="a", workers=0)
     with pytest.raises(rmr.JobError, match="no columns"):
         rmr.sort_by(rmr.records(["line"]), key=0, workers=0)
+
+
+def test_a_mistyped_column_lists_the_columns():
+    with pytest.raises(rmr.JobError, match=r"no column 'tim'; choose among \['user', 'time'\]") as failure:
+        rmr.sort_by(rmr.records([{"user": "a", "time": 1}]), key="tim", workers=0)
+    assert "Fix the function" not in str(failure.value)

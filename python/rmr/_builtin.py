@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import _driver
 from ._arrays import Arrays
-from ._errors import shown
+from ._errors import UnfitRecord, shown
 from ._functions import map_job
 from ._inputs import as_list
 from ._job import Job
@@ -182,7 +182,7 @@ def as_lines(
 def _listed(record: Any) -> list[Any]:
     """Cuts text into lines, so that whole texts, and lines that kept their endings, can be passed."""
     if isinstance(record, dict | list):
-        raise TypeError("this job reads lines, not dicts or lists; pick the text out with rmr.map first")
+        raise UnfitRecord("this job reads lines, not dicts or lists; pick the text out with rmr.map first")
     if isinstance(record, str):
         return record.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
     return record.splitlines() or [b""] if isinstance(record, bytes) else [record]

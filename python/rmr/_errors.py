@@ -39,6 +39,10 @@ class JobError(Error):
     key: object = None
 
 
+class UnfitRecord(TypeError):
+    """Raised by a mapper of rmr's own, so that no function of the user's is blamed."""
+
+
 def shown(thing: object) -> str:
     """The start of a `repr`, made without building all of a large one."""
     import reprlib
@@ -75,6 +79,7 @@ def record_error(described: Described, raised: BaseException | None) -> Error:
     if raised is None:
         error = input_error(path, line, cause)
     else:
+        cause = str(raised) if isinstance(raised, UnfitRecord) else cause
         # Without a line, the engine holds no text of the record, only its repr.
         lines = [f"{_place(path, line)}: {cause}", f"  record: {shown(record) if line else record!s}"]
         if cause.startswith(("the mapper raised ", "the key function raised ")):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 
 from . import _driver, _reducers, _signatures
-from ._errors import JobError
+from ._errors import JobError, UnfitRecord, shown
 from ._inputs import as_list
 from ._job import Job
 from ._options import Options, choice, flag
@@ -212,10 +212,13 @@ def _keyed(key: Any) -> Function:
 
     def by_column(record: Any) -> tuple[Any, Any]:
         if isinstance(record, str | bytes):
-            raise TypeError(
+            raise UnfitRecord(
                 "a line has no columns; read the file with rmr.csv or rmr.pairs, or pass a function"
             )
-        return key(record), record
+        try:
+            return key(record), record
+        except KeyError as error:
+            raise UnfitRecord(f"there is no column {error}; choose among {shown(list(record))}") from None
 
     return by_column
 

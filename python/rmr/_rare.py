@@ -212,7 +212,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         items = [*map(plain, value, [depth + 1] * len(value))]
         return tuple(items) if isinstance(value, tuple) else items
     raise JobError(
-        f"a {type(value).__name__} has no form as text or JSON: {shown(value)}; emit a str, tuple or dict "
+        f"the type {type(value).__name__} has no form as text or JSON: {shown(value)}; "
+        "emit a str, tuple or dict "
         "in its place, or pass no output and iterate the Result"
     )
 

@@ -42,6 +42,9 @@ class Reader:
         if errors is not JOB_DEFAULT:
             self.spec["replace"] = choice("errors", errors, ("strict", "replace")) == "replace"
 
+    def __iter__(self) -> Iterator[Any]:
+        raise TypeError("a job reads this; to see its records, use rmr.map(reader, mapper=lambda r: [r])")
+
     def __repr__(self) -> str:
         return f"<rmr.{self.spec['format']} input>"
 

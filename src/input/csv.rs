@@ -121,7 +121,7 @@ impl Dialect {
         }
     }
 
-    /// Reads the top of a file: its columns and where its data starts, or why it would be misread.
+    /// Reads the top of a file, after its skipped lines: its columns and where its data starts, or why it would be misread.
     /// `None` asks for more bytes, which does not happen if these are `all` of them.
     pub(super) fn read_top(
         self,
@@ -129,14 +129,8 @@ impl Dialect {
         all: bool,
     ) -> Option<Result<(Columns, usize), (usize, String)>> {
         let mut at = 0;
-        for _ in 0..self.skip.min(bytes.len() as u64) {
-            at = line_end(bytes, at).1;
-        }
-        let bytes = if all {
-            bytes
-        } else {
-            &bytes[..at + self.whole_rows(bytes[at..].strip_suffix(b"\r").unwrap_or(&bytes[at..]))]
-        };
+        let bytes =
+            if all { bytes } else { &bytes[..self.whole_rows(bytes.strip_suffix(b"\r").unwrap_or(bytes))] };
         let (mut rows, mut fields, mut broken) = (Vec::new(), Vec::new(), None);
         while at < bytes.len() && rows.len() < SAMPLE_ROWS && broken.is_none() {
             match self.parse(bytes, at, &mut fields) {
@@ -206,7 +200,7 @@ impl Dialect {
         let is_odd = table >= 2 && rows[1..].iter().all(|row| row.1.len() != top.len());
         let titles = if lone > 0 && are_wide { lone } else { (rows.len() - table) * usize::from(is_odd) };
         if titles > 0 {
-            let skip = super::lines::count_endings(&bytes[..rows[titles].0.start]);
+            let skip = self.skip + super::lines::count_endings(&bytes[..rows[titles].0.start]);
             let title = excerpt(&bytes[top[0].span.clone()]);
             return Some(format!(
                 "{title} looks like a title, as its row is unlike those below; pass skip={skip} to start after it, or give a header a name for each field"
@@ -218,7 +212,7 @@ impl Dialect {
                 "the column name {} is repeated, so a dict would lose one column; rename it, or pass header=False \
                  and skip={} to get lists",
                 excerpt(name),
-                super::lines::count_endings(&bytes[..rows[0].0.end]).max(1),
+                self.skip + super::lines::count_endings(&bytes[..rows[0].0.end]).max(1),
             )
         })
     }

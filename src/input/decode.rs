@@ -21,7 +21,11 @@ pub fn replace(mut bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn explain(source: &Source, record: &[u8]) -> String {
-    let compressed = [&b"\x1f\x8b"[..], b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh", b"PK\x03\x04"];
+    let compressed = [&b"\x1f\x8b"[..], b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh"];
+    if record.starts_with(b"PK\x03\x04") {
+        return "the file is compressed as a zip archive; unpack it, or name it as zip://**/*.txt::archive.zip"
+            .into();
+    }
     if record.starts_with(b"PAR1") || source.location.name().as_encoded_bytes().ends_with(b".parquet") {
         return "this is a Parquet file, not text; read it with rmr.parquet".into();
     }

@@ -121,14 +121,24 @@ impl Stream {
 
     fn read_columns(&mut self, context: &Context) -> Result<()> {
         let Format::Csv(dialect) = self.source.reader.format else { return Ok(()) };
+        while self.ahead.lines_before < dialect.skip && !(self.at_end && self.ahead.bytes.is_empty()) {
+            context.check()?;
+            self.fill(self.ahead.bytes.len() + (64 << 10))?;
+            // A final CR may be half of a CRLF.
+            let bytes =
+                self.ahead.bytes.strip_suffix(b"\r").filter(|_| !self.at_end).unwrap_or(&self.ahead.bytes);
+            let lines = (dialect.skip - self.ahead.lines_before).min(bytes.len() as u64);
+            self.pass_over((0..lines).fold(0, |at, _| super::csv::line_end(bytes, at).1));
+        }
         loop {
             let at_limit = self.ahead.bytes.len() > context.record_limit();
             match dialect.read_top(&self.ahead.bytes, self.at_end || at_limit) {
                 None => self.fill(2 * self.ahead.bytes.len() + 4096)?,
                 Some(Err((at, cause))) => {
-                    return Err(self
-                        .source
-                        .error(Some(lines::count_endings(&self.ahead.bytes[..at]) + 1), cause));
+                    return Err(self.source.error(
+                        Some(self.ahead.lines_before + lines::count_endings(&self.ahead.bytes[..at]) + 1),
+                        cause,
+                    ));
                 }
                 Some(Ok((columns, start))) => {
                     self.ahead.columns = Arc::new(columns);

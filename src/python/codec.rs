@@ -149,13 +149,13 @@ impl Codec {
         depth: usize,
         limit: usize,
     ) -> PyResult<bool> {
-        if depth >= MAX_DEPTH || out.len() > limit {
+        if depth >= MAX_DEPTH {
             return Ok(false);
         }
         let mut written = 0;
         macro_rules! item {
             ($item:expr) => {{
-                if !self.write_nested(&$item, out, depth + 1, limit)? {
+                if out.len() > limit || !self.write_nested(&$item, out, depth + 1, limit)? {
                     return Ok(false);
                 }
                 written += 1;
@@ -180,6 +180,9 @@ impl Codec {
             for (key, value) in dict {
                 item!(key);
                 item!(value);
+                if dict.len() != length {
+                    return Ok(false);
+                }
             }
             2 * length
         } else {

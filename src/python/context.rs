@@ -52,7 +52,7 @@ impl TaskContext {
     /// Where the record starts in its file, in bytes once decompressed; for Parquet, its row.
     #[getter]
     fn offset(&self) -> Option<u64> {
-        SOURCE.with_borrow(|source| source.as_ref().map(|_| OFFSET.get()))
+        SOURCE.with_borrow(|source| source.as_ref()?.path().map(|_| OFFSET.get()))
     }
 
     /// The index of the record's input in the job's list of inputs.

@@ -97,7 +97,18 @@ impl<'a> Outlet<'a> {
         };
         taken.map_err(Failure::Refused)?;
         // While a record may yet be skipped, what it emitted must stay where it can be taken back.
-        if task.context.settings.max_bad_records == 0 { Ok(self.settle(item.py(), task)?) } else { Ok(()) }
+        if task.context.settings.max_bad_records == 0 {
+            return Ok(self.settle(item.py(), task)?);
+        }
+        let (held, usual) = match &self.grouper {
+            Some(grouper) => (grouper.batch.size(), 0),
+            None => (self.sorter.size(), task.context.budget.buffer),
+        };
+        if held > usual + task.context.record_limit() {
+            let message = "with max_bad_records, all that one record emits is held back, and may take a quarter of the memory budget, up to 1 GB; raise memory=";
+            return Err(Failure::Refused(pyo3::exceptions::PyValueError::new_err(message)));
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -259,8 +270,8 @@ fn check_size(bytes: usize, task: &MapTask) -> PyResult<()> {
     }
     let advice = "one record may take a quarter of the memory budget, up to 1 GB, so raise memory=";
     Err(pyo3::exceptions::PyValueError::new_err(format!(
-        "an emitted record takes {} MB; {advice}",
-        bytes >> 20
+        "an emitted record takes {:.1} MB; {advice}",
+        bytes as f64 / f64::from(1 << 20)
     )))
 }
 

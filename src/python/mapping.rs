@@ -84,6 +84,8 @@ impl<'a> Mapping<'a> {
             }
             Failure::Raised(error) => {
                 self.outlet.truncate(mark);
+                // What was taken back still lies in the batch until it is flushed.
+                self.outlet.settle(py, task)?;
                 task.reject(|| blame(format!("the {} raised {error}", self.job.role), error))
             }
         }

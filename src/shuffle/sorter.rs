@@ -43,7 +43,12 @@ impl Sorter {
 
     #[inline(always)]
     pub fn is_full(&self, limit: usize) -> bool {
-        self.records.0.len() + self.entries.len() * 2 * size_of::<Entry>() >= limit
+        self.size() >= limit
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.records.0.len() + self.entries.len() * 2 * size_of::<Entry>()
     }
 
     pub fn len(&self) -> usize {

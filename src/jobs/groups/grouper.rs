@@ -102,6 +102,10 @@ impl Batch {
         self.pairs.len()
     }
 
+    pub fn size(&self) -> usize {
+        self.bytes.len() + self.pairs.len() * size_of::<Pair>()
+    }
+
     /// Forgets all but the first `length` pairs, and returns how many of those are spelled.
     pub fn truncate(&mut self, length: usize) -> usize {
         self.pairs.truncate(length);

@@ -127,6 +127,9 @@ impl Launch {
                 } else {
                     format!("The end of its stderr:\n{errors}")
                 };
+                let is_pipeline = call.command.iter().any(|argument| argument == "|" || argument == ">");
+                let name =
+                    if is_pipeline { format!("{name}, which needs `bash -c` around it,") } else { name };
                 Err(Error::Job(format!(
                     "{name} failed with {} on {}. {errors}",
                     status.to_string().replace(':', ""),
