@@ -1,7 +1,12 @@
 """Fixtures for every test: a private `tmp_dir`, and the ways in which each case is replayed."""
 
+import signal
+
 import pytest
 import rmr
+
+# A shell starts background commands with SIGINT ignored, and the Ctrl-C tests need it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Worker counts, splits that cut between any two bytes, and budgets that force spills.
 REPLAYS = {
