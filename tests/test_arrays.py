@@ -219,3 +219,17 @@ def test_integer_keys_may_be_dense_then_sparse_then_dense(reducer, replay):
     assert list(rmr.mapreduce(inputs, reducer=reducer, **replay)) == expected
     indexes = rmr.records(range(len(inputs)))
     assert list(rmr.mapreduce(indexes, mapper=inputs.__getitem__, reducer=reducer, **replay)) == expected
+
+
+@pytest.mark.parametrize("memory", ["1GB", "1MB"])
+@pytest.mark.parametrize("scale", [2**62, 0.1])
+def test_sums_over_many_scattered_keys(scale, memory):
+    chance = np.random.default_rng(6)
+    keys = chance.integers(-(2**63), 2**63 - 1, 30_000)
+    values = np.full(len(keys), scale)
+    inputs = [rmr.arrays(keys, values)] * 3
+    expected = {key: 3 * scale for key in keys.tolist()}
+    assert rmr.mapreduce(inputs, reducer="sum", memory=memory).to_dict() == expected
+    assert rmr.mapreduce(inputs, reducer="mean", memory=memory).to_dict() == dict.fromkeys(
+        expected, 3 * scale / 3
+    )

@@ -129,7 +129,8 @@ impl<V: Copy + Default> Table<V> {
     pub fn make_room(&mut self, more: usize, limit: usize) -> bool {
         let (wanted, capacity) = (self.len + more, self.slots.len());
         let beside = self.long_keys.len() + wanted * SORT_BYTES;
-        if wanted * 2 > capacity {
+        // While a table is small, empty slots cost nothing and spare most lookups a mispredicted second try.
+        if wanted * if capacity < 1 << 14 { 8 } else { 2 } > capacity {
             self.grow(wanted, limit);
         }
         let fits = self.slots.len() * size_of::<Slot<V>>() + beside <= limit;

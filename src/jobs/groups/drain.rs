@@ -13,7 +13,6 @@ const RECORD_BYTES: usize = 2 << 10;
 
 pub struct GroupWriter<'a, 'job> {
     fold: Fold,
-    logged: &'a Logged,
     writer: RunWriter<'job>,
     task: &'a mut MapTask<'job>,
     items: Vec<u8>,
@@ -21,23 +20,29 @@ pub struct GroupWriter<'a, 'job> {
 }
 
 impl<'a, 'job> GroupWriter<'a, 'job> {
-    pub fn new(fold: Fold, logged: &'a Logged, writer: RunWriter<'job>, task: &'a mut MapTask<'job>) -> Self {
-        Self { fold, logged, writer, task, items: Vec::new(), combined: Vec::new() }
+    pub fn new(fold: Fold, writer: RunWriter<'job>, task: &'a mut MapTask<'job>) -> Self {
+        Self { fold, writer, task, items: Vec::new(), combined: Vec::new() }
     }
 
     #[inline(always)]
-    pub fn write(&mut self, key: &[u8], group: &Group, hooks: &mut dyn Hooks) -> Result<()> {
+    pub fn write(&mut self, key: &[u8], group: &Group, logged: &Logged, hooks: &mut dyn Hooks) -> Result<()> {
         self.items.clear();
         if group.id != 0 || self.fold == Fold::Collect {
-            return self.write_logged(key, group, hooks);
+            return self.write_logged(key, group, logged, hooks);
         }
         group.write_items(&[], &mut self.items);
         self.task.counters.combine_output_records += 1;
         self.writer.push(key, &self.items)
     }
 
-    fn write_logged(&mut self, key: &[u8], group: &Group, hooks: &mut dyn Hooks) -> Result<()> {
-        let Self { fold, logged, writer, task, items, combined } = self;
+    fn write_logged(
+        &mut self,
+        key: &[u8],
+        group: &Group,
+        logged: &Logged,
+        hooks: &mut dyn Hooks,
+    ) -> Result<()> {
+        let Self { fold, writer, task, items, combined } = self;
         let mut values = logged.of(group);
         let spelling = item::take_spelling(&mut values);
         if let Some(spelling) = spelling {

@@ -4,6 +4,7 @@ use super::dense::Dense;
 use super::drain::{GroupWriter, Logged};
 use super::fold::{Fold, Group, Log, Staged};
 use super::item;
+use super::numbers::{Terms, estimate_distinct};
 use crate::Result;
 use crate::jobs::MapTask;
 use crate::runtime::Context;
@@ -15,6 +16,8 @@ use crate::typed::{Value, key};
 const BATCH_PAIRS: usize = 512;
 /// With the byte for its kind, such a string fits in a slot.
 pub const SHORT_STRING: usize = 14;
+/// From this many distinct integer keys, sorting their terms beats a table.
+const SORTED_FROM: usize = 2 << 20;
 const BATCH_BYTES: usize = 32 << 10;
 
 /// The parts of grouping that only the host can do.
@@ -117,9 +120,12 @@ impl Batch {
 pub struct Grouper {
     pub batch: Batch,
     fold: Fold,
-    /// Only one of `table` and `dense` holds groups at a time, so a key's values stay in order.
+    /// Only one of `table`, `dense` and `terms` is in use at a time, so a key's values stay in order.
     table: Table<Group>,
     dense: Dense,
+    terms: Terms,
+    /// A guess at how many distinct keys the arrays have, made when the first arrives after a drain.
+    distinct: Option<usize>,
     has_drained: bool,
     log: Log,
     /// A second log, so that a spelling comes before its group's values.
@@ -133,6 +139,8 @@ impl Grouper {
             fold,
             table: Table::new(context),
             dense: Dense::default(),
+            terms: Terms::default(),
+            distinct: None,
             has_drained: false,
             log: Log::default(),
             spellings: Vec::new(),
@@ -180,7 +188,7 @@ impl Grouper {
         Ok(())
     }
 
-    /// Numbers need no batch: they index an array, or their keys are made in registers.
+    /// Numbers need no batch: they index an array, or are sorted, or their keys are made in registers.
     fn add_numbers(
         &mut self,
         keys: &[i64],
@@ -189,21 +197,32 @@ impl Grouper {
         hooks: &mut dyn Hooks,
     ) -> Result<()> {
         let context = task.context;
-        // Draining reads the whole array, so it must not be much longer than the pairs that will fill it.
-        let share = context.settings.expected_bytes as usize / (16 * context.threads());
-        let worthwhile = (4 * keys.len()).max(if self.has_drained { 0 } else { share });
-        let limit = worthwhile.min(context.budget.buffer / 4 * 3 / size_of::<Group>());
-        let is_dense =
-            context.settings.partitions == 1 && self.table.len() == 0 && self.dense.cover(keys, limit);
-        if is_dense {
-            let Self { fold, dense, log, .. } = self;
-            match *fold {
-                Fold::Sum => dense.update_all(keys, |at, group| group.add(Fold::Sum, value(at), &[], log)),
-                fold => dense.update_all(keys, |at, group| group.add(fold, value(at), &[], log)),
+        if context.settings.partitions == 1 && self.table.len() == 0 && !keys.is_empty() {
+            let distinct = *self.distinct.get_or_insert_with(|| estimate_distinct(keys));
+            // Draining reads the whole array, so it must not be much longer than its keys or pairs are many.
+            let share = context.settings.expected_bytes as usize / (16 * context.threads());
+            let pairs = (4 * keys.len()).max(if self.has_drained { 0 } else { share });
+            let limit = pairs.min(8 * distinct).min(context.budget.buffer / 4 * 3 / size_of::<Group>());
+            let Self { fold, dense, terms, log, .. } = self;
+            let is_taken = if terms.len() == 0 && dense.cover(keys, limit) {
+                match *fold {
+                    Fold::Sum => {
+                        dense.update_all(keys, |at, group| group.add(Fold::Sum, value(at), &[], log))
+                    }
+                    fold => dense.update_all(keys, |at, group| group.add(fold, value(at), &[], log)),
+                }
+                true
+            } else {
+                distinct > SORTED_FROM
+                    && dense.span() == 0
+                    && matches!(fold, Fold::Sum | Fold::Mean)
+                    && terms.extend(keys, &value)
+            };
+            if is_taken {
+                self.count(keys.len(), task);
+                let held = self.log_bytes() + self.dense.span() * size_of::<Group>() + self.terms.size();
+                return if held > context.budget.buffer { self.drain(task, hooks, false) } else { Ok(()) };
             }
-            self.count(keys.len(), task);
-            let is_full = self.log_bytes() + self.dense.span() * size_of::<Group>() > context.budget.buffer;
-            return if is_full { self.drain(task, hooks, false) } else { Ok(()) };
         }
         for (keys, first) in keys.chunks(4 * BATCH_PAIRS).zip((0..).step_by(4 * BATCH_PAIRS)) {
             self.admit(keys.len(), task, hooks)?;
@@ -242,7 +261,7 @@ impl Grouper {
     /// Counts pairs that are about to go into the table, and makes room for them.
     fn admit(&mut self, pairs: usize, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
         self.count(pairs, task);
-        if pairs > 0 && self.dense.span() > 0 {
+        if pairs > 0 && self.dense.span() + self.terms.len() > 0 {
             self.drain(task, hooks, false)?;
         }
         let buffer = task.context.budget.buffer;
@@ -297,17 +316,25 @@ impl Grouper {
 
     pub fn seal(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
         self.flush(task, hooks)?;
-        if self.table.len() + self.dense.span() == 0 { Ok(()) } else { self.drain(task, hooks, false) }
+        if self.table.len() + self.dense.span() + self.terms.len() == 0 {
+            Ok(())
+        } else {
+            self.drain(task, hooks, false)
+        }
     }
 
     fn drain(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks, keep_slots: bool) -> Result<()> {
-        let (context, dense) = (task.context, std::mem::take(&mut self.dense));
+        let (context, dense, terms) =
+            (task.context, std::mem::take(&mut self.dense), std::mem::take(&mut self.terms));
         let logged = Logged::new(&std::mem::take(&mut self.spellings), &std::mem::take(&mut self.log));
-        let size =
-            self.table.key_bytes() + 24 * (self.table.len() + dense.span()) + logged.bytes.len() / 16 * 17;
-        let mut writer = GroupWriter::new(self.fold, &logged, RunWriter::new(context, size)?, task);
+        let size = self.table.key_bytes()
+            + 24 * (self.table.len() + dense.span() + terms.len())
+            + logged.bytes.len() / 16 * 17;
+        let mut writer = GroupWriter::new(self.fold, RunWriter::new(context, size)?, task);
         if dense.span() > 0 {
-            dense.drain(|key, group| writer.write(key, group, hooks))?;
+            dense.drain(|key, group| writer.write(key, group, &logged, hooks))?;
+        } else if terms.len() > 0 {
+            terms.drain(self.fold, &mut writer, hooks)?;
         } else {
             let hooks = std::cell::RefCell::new(hooks);
             let part_of = |key: &[u8], group: &Group| {
@@ -315,11 +342,12 @@ impl Grouper {
                 Ok(chosen.unwrap_or_else(|| partition::of_hash(context, key::hadoop_hash(key))))
             };
             let ahead = |group: &Group, is_near| logged.prefetch(group, is_near);
-            self.table
-                .drain(context, ahead, part_of, |key, group| writer.write(key, group, *hooks.borrow_mut()))?;
+            self.table.drain(context, ahead, part_of, |key, group| {
+                writer.write(key, group, &logged, *hooks.borrow_mut())
+            })?;
             self.table.reset(keep_slots);
         }
-        self.has_drained = true;
+        (self.has_drained, self.distinct) = (true, None);
         writer.finish()
     }
 }

@@ -11,6 +11,7 @@ mod gather;
 mod grouper;
 pub mod item;
 pub mod join;
+mod numbers;
 mod store;
 
 pub use fold::{Fold, Staged};
