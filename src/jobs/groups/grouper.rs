@@ -220,10 +220,7 @@ impl Grouper {
             };
             if is_taken {
                 self.count(keys.len(), task);
-                let held = self.log_bytes() + self.dense.span() * size_of::<Group>();
-                if self.terms.is_full(context.budget.buffer) {
-                    return self.drain(task, hooks, true);
-                }
+                let held = self.log_bytes() + self.dense.span() * size_of::<Group>() + self.terms.size();
                 return if held > context.budget.buffer { self.drain(task, hooks, false) } else { Ok(()) };
             }
         }
@@ -326,20 +323,18 @@ impl Grouper {
         }
     }
 
-    fn drain(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks, will_refill: bool) -> Result<()> {
-        let (context, dense) = (task.context, std::mem::take(&mut self.dense));
+    fn drain(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks, keep_slots: bool) -> Result<()> {
+        let (context, dense, terms) =
+            (task.context, std::mem::take(&mut self.dense), std::mem::take(&mut self.terms));
         let logged = Logged::new(&std::mem::take(&mut self.spellings), &std::mem::take(&mut self.log));
         let size = self.table.key_bytes()
-            + 24 * (self.table.len() + dense.span() + self.terms.len())
+            + 24 * (self.table.len() + dense.span() + terms.len())
             + logged.bytes.len() / 16 * 17;
         let mut writer = GroupWriter::new(self.fold, RunWriter::new(context, size)?, task);
         if dense.span() > 0 {
             dense.drain(|key, group| writer.write(key, group, &logged, hooks))?;
-        } else if self.terms.len() > 0 {
-            self.terms.drain(self.fold, &mut writer, hooks)?;
-            if !will_refill {
-                self.terms = Terms::default();
-            }
+        } else if terms.len() > 0 {
+            terms.drain(self.fold, &mut writer, hooks)?;
         } else {
             let hooks = std::cell::RefCell::new(hooks);
             let part_of = |key: &[u8], group: &Group| {
@@ -350,7 +345,7 @@ impl Grouper {
             self.table.drain(context, ahead, part_of, |key, group| {
                 writer.write(key, group, &logged, *hooks.borrow_mut())
             })?;
-            self.table.reset(will_refill);
+            self.table.reset(keep_slots);
         }
         (self.has_drained, self.distinct) = (true, None);
         writer.finish()

@@ -9,8 +9,6 @@ use crate::shuffle::radix::{self, Keyed};
 use crate::typed::key;
 
 const SAMPLE: usize = 16 << 10;
-/// Beyond this, the page faults of a larger buffer cost more than merging one more run.
-const LARGEST_BYTES: usize = 400 << 20;
 
 /// Roughly how many distinct keys there are in data like this, from how often a sample's keys meet.
 pub fn estimate_distinct(keys: &[i64]) -> usize {
@@ -37,7 +35,6 @@ impl Keyed for Term {
 #[derive(Default)]
 pub struct Terms {
     terms: Vec<Term>,
-    scratch: Vec<Term>,
     are_floats: bool,
 }
 
@@ -46,9 +43,9 @@ impl Terms {
         self.terms.len()
     }
 
-    pub fn is_full(&self, limit: usize) -> bool {
-        // Sorting takes as much room again.
-        2 * self.len() * size_of::<Term>() > limit.min(LARGEST_BYTES)
+    /// With the room that sorting takes.
+    pub fn size(&self) -> usize {
+        2 * self.len() * size_of::<Term>()
     }
 
     /// Adds numbers that are all of one type, unless the terms so far are of the other.
@@ -68,8 +65,8 @@ impl Terms {
         true
     }
 
-    pub fn drain(&mut self, fold: Fold, writer: &mut GroupWriter, hooks: &mut dyn Hooks) -> Result<()> {
-        radix::sort(&mut self.terms, &mut self.scratch);
+    pub fn drain(mut self, fold: Fold, writer: &mut GroupWriter, hooks: &mut dyn Hooks) -> Result<()> {
+        radix::sort(&mut self.terms, &mut Vec::new());
         let nothing = Logged::new(&[], &Log::default());
         self.terms.chunk_by(|one, next| one.key == next.key).try_for_each(|terms| {
             let (mut group, mut log) = (Group::default(), Log::default());
@@ -84,8 +81,6 @@ impl Terms {
             let (words, length) = key::int_words(terms[0].key);
             let logged = (group.id != 0).then(|| Logged::new(&[], &log));
             writer.write(&words.to_le_bytes()[..length], &group, logged.as_ref().unwrap_or(&nothing), hooks)
-        })?;
-        self.terms.clear();
-        Ok(())
+        })
     }
 }
