@@ -44,8 +44,9 @@ fn fan_in(context: &Context, runs: &[Run]) -> usize {
 
 /// Returns runs and a range that hold the same records in the same order, in no more runs than fit.
 pub fn compact(context: &Context, mut runs: Vec<Run>, mut range: KeyRange) -> Result<(Vec<Run>, KeyRange)> {
+    // Decided once: merged runs have somewhat larger blocks, and asking again would add pass after pass.
+    let fan_in = fan_in(context, &runs);
     loop {
-        let fan_in = fan_in(context, &runs);
         if runs.len() <= fan_in {
             return Ok((runs, range));
         }
