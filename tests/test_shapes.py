@@ -7,6 +7,7 @@ import os
 import random
 import subprocess
 import sys
+from decimal import Decimal
 
 import oracles
 import pytest
@@ -43,6 +44,12 @@ NUMBERS = {
     "rare-big": lambda draw, at: (
         draw.choice([2**63, -(2**63) - 1]) if at % 6007 == 6000 else draw.choice(EDGES)
     ),
+    "prices": lambda draw, at: f"{draw.randrange(-3000, 3000) / 100:.2f}",
+    "fixed-point": lambda draw, at: f"{Decimal(draw.randrange(-(10**18), 10**18) >> at % 60).scaleb(-9):f}",
+    "places-by-stretch": lambda draw, at: f"{draw.randrange(-40, 40) / 4:.{at // 4000 * 4}f}",
+    "nearly-prices": lambda draw, at: (
+        draw.choice(["-0.00", "+1.50", "01.50", ".50", "1.5"]) if at % 3001 == 3000 else f"{at % 300 / 100:.2f}"
+    ),
     "big": lambda draw, at: draw.randrange(-(10**70), 10**70) // 10 ** draw.randrange(70),
     "exponents": lambda draw, at: f"{draw.uniform(-9, 9):.{draw.randrange(4)}f}e{draw.randrange(-300, 300)}",
     "long-fractions": lambda draw, at: f"0.{'3' * 2100}{draw.randrange(99)}" if at % 40 == 0 else at % 2,
@@ -58,6 +65,7 @@ LINES = {
     "sorted": lambda draw, at: f"{at:08} {at // 100:04},x",
     "reversed": lambda draw, at: f"{10**6 - at} {10**6 - at // 3},x",
     "equal": lambda draw, at: "the same,line",
+    "repeats": lambda draw, at: f"line {int(draw.paretovariate(0.2)) % 9000},{at // 15_000}",
     "empty": lambda draw, at: "" if at % 1000 else "a",
     "equal-fields": lambda draw, at: f"k {draw.choice('aaaaaab')} {draw.random()},{at % 2},{at}",
     "urls": lambda draw, at: f"https://example.org/wiki/{draw.choice('ab') * 19}/{draw.randrange(9000)} x,y",

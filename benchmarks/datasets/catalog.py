@@ -33,6 +33,7 @@ CATALOG: dict[str, Recipe] = {
     "ints-heavy-tailed": generated(90 * M, numbers.heavy_tailed),
     "ints-64-bit": generated(25 * M, numbers.full_width),
     "decimals": generated(42 * M, numbers.decimal),
+    "floats": generated(27 * M, numbers.floats),
     # Lines
     "lines": generated(5 * M, lines.random(99)),
     "lines-short": generated(100 * M, lines.random(4)),

@@ -42,5 +42,10 @@ def full_width(rng: Rng, lines: np.ndarray) -> np.ndarray:
     return rng.integers(-(2**63), 2**63, len(lines))
 
 
+def floats(rng: Rng, lines: np.ndarray) -> Iterable[str]:
+    """As Python prints them, so with any number of places."""
+    return map(repr, rng.uniform(1, 1e6, len(lines)).tolist())
+
+
 def decimal(rng: Rng, lines: np.ndarray) -> Iterable[str]:
     return (f"{number / 10**DECIMALS:.{DECIMALS}f}" for number in uniform(rng, lines).tolist())

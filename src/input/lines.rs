@@ -8,21 +8,34 @@ use crate::runtime::platform::{self, Class, MARKS, WINDOW};
 /// Calls `visit` with the start and end of each line, without its ending.
 #[inline(always)]
 pub fn for_each(bytes: &[u8], mut visit: impl FnMut(usize, usize) -> Result<()>) -> Result<()> {
-    let mut marks = [0; MARKS];
     let mut start = 0;
+    for_each_window(
+        bytes,
+        #[inline(always)]
+        |ends| {
+            for end in ends.iter().map(|&end| end as usize) {
+                let is_second_half = start == end && bytes[..=end].ends_with(b"\r\n");
+                if !is_second_half {
+                    visit(start, end)?;
+                }
+                start = end + 1;
+            }
+            Ok(())
+        },
+    )
+}
+
+/// Calls `visit` with the ends of a few lines at a time. Here a CRLF holds an empty line.
+#[inline(always)]
+pub fn for_each_window(bytes: &[u8], mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
+    let mut marks = [0; MARKS];
     for (number, window) in bytes.chunks(WINDOW).enumerate() {
         let mut count = platform::find(window, (number * WINDOW) as u32, Class::LineBreaks, &mut marks);
         if number * WINDOW + window.len() == bytes.len() {
             marks[count] = bytes.len() as u32;
             count += usize::from(!matches!(window.last(), Some(b'\n' | b'\r')));
         }
-        for end in marks[..count].iter().map(|&mark| mark as usize) {
-            let is_second_half = start == end && bytes[..=end].ends_with(b"\r\n");
-            if !is_second_half {
-                visit(start, end)?;
-            }
-            start = end + 1;
-        }
+        visit(&marks[..count])?;
     }
     Ok(())
 }

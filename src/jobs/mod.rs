@@ -1,8 +1,10 @@
 //! Jobs: a kernel that maps chunks into runs, and one that reduces a key range. `pipeline` runs them.
 
+mod field;
 pub mod groups;
 mod pattern;
 pub mod pipeline;
+mod repeats;
 pub mod scan;
 mod sort_lines;
 mod sort_numbers;
@@ -15,7 +17,8 @@ mod words;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use sort_lines::{Field, SortLines};
+pub use field::Field;
+pub use sort_lines::SortLines;
 pub use sort_numbers::SortNumbers;
 pub use task::MapTask;
 pub use wordcount::WordCount;

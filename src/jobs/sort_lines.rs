@@ -1,9 +1,8 @@
 //! Sorts lines by their bytes, by one field, or as numbers.
 
-use memchr::memmem::Finder;
-
+use super::repeats::Repeats;
 use super::sorted::Sorted;
-use super::{Buffer, Job, MapTask, Mapper, Reducer, Shape};
+use super::{Buffer, Field, Job, MapTask, Mapper, Reducer, Shape};
 use crate::Result;
 use crate::input::{Chunk, Wants, lines};
 use crate::runtime::Context;
@@ -19,39 +18,8 @@ pub struct SortLines {
     pub raw: bool,
 }
 
-pub struct Field {
-    /// From zero.
-    index: usize,
-    /// Without one, fields are separated by runs of blanks.
-    separator: Option<Finder<'static>>,
-}
-
-impl Field {
-    pub fn new(number: usize, separator: Option<&[u8]>) -> Self {
-        Self { index: number - 1, separator: separator.map(|separator| Finder::new(separator).into_owned()) }
-    }
-
-    /// Empty where the line has too few fields.
-    #[inline]
-    fn of<'a>(&self, mut line: &'a [u8]) -> &'a [u8] {
-        let Some(separator) = &self.separator else {
-            let mut fields =
-                line.split(|byte| matches!(byte, b' ' | b'\t')).filter(|field| !field.is_empty());
-            return fields.nth(self.index).unwrap_or_default();
-        };
-        if let [separator] = separator.needle() {
-            return line.split(|byte| byte == separator).nth(self.index).unwrap_or_default();
-        }
-        for _ in 0..self.index {
-            let Some(at) = separator.find(line) else { return &[] };
-            line = &line[at + separator.needle().len()..];
-        }
-        &line[..separator.find(line).unwrap_or(line.len())]
-    }
-}
-
 impl SortLines {
-    /// Then a record needs no value, and equal keys cannot be told apart.
+    /// Then equal keys cannot be told apart, and a record's value is empty or counts its repeats.
     fn line_is_key(&self) -> bool {
         self.field.is_none() && !self.numeric
     }
@@ -69,22 +37,37 @@ impl Job for SortLines {
         }
     }
 
-    fn mapper<'a>(&'a self, _context: &'a Context) -> Box<dyn Mapper + 'a> {
-        Box::new(Keying { job: self, sorter: Sorter::default(), key: Vec::new() })
+    fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a> {
+        // Several parts are cut by counting records, so each must then be one line.
+        let counts = !self.unique && self.line_is_key() && context.settings.partitions == 1;
+        let repeats = (self.unique || counts).then(|| Repeats::new(counts));
+        Box::new(Keying { job: self, sorter: Sorter::default(), repeats, key: Vec::new() })
     }
 
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {
-        let write = |_, key: &[u8], value: &[u8], out: &mut Vec<u8>| {
-            match (self.line_is_key(), self.reverse) {
-                (true, true) => {
-                    out.extend(key[..key.len() - 1].iter().map(|&byte| !byte - u8::from(!byte <= b'\n')))
+        Box::new(Sorted::new(
+            context,
+            self.unique,
+            #[inline(always)]
+            |key, value, out| {
+                let (line, repeats) = if self.line_is_key() { (key, value.first()) } else { (value, None) };
+                let mut left = repeats.map_or(1, |&repeats| usize::from(repeats));
+                out.counters.reduce_input_records += left as u64 - 1;
+                while left > 0 {
+                    let bytes = out.record()?;
+                    if self.line_is_key() && self.reverse {
+                        bytes.extend(
+                            line[..line.len() - 1].iter().map(|&byte| !byte - u8::from(!byte <= b'\n')),
+                        );
+                    } else {
+                        bytes.extend_from_slice(line);
+                    }
+                    bytes.push(b'\n');
+                    left -= 1;
                 }
-                (true, false) => out.extend_from_slice(key),
-                (false, _) => out.extend_from_slice(value),
-            }
-            out.push(b'\n');
-        };
-        Box::new(Sorted { context, unique: self.unique, write })
+                Ok(())
+            },
+        ))
     }
 }
 
@@ -97,6 +80,7 @@ fn write_reversed(text: &[u8], key: &mut Vec<u8>) {
 struct Keying<'a> {
     job: &'a SortLines,
     sorter: Sorter,
+    repeats: Option<Repeats>,
     key: Vec<u8>,
 }
 
@@ -105,7 +89,8 @@ impl Mapper for Keying<'_> {
         let (job, limit) = (self.job, task.context.budget.buffer);
         lines::for_each(chunk.bytes, |start, end| {
             let line = &chunk.bytes[start..end];
-            let mut key = job.field.as_ref().map_or(line, |field| field.of(line));
+            let mut key =
+                job.field.as_ref().map_or(line, |field| field.of(&chunk.bytes[start..], line.len()));
             task.counters.map_input_records += 1;
             self.key.clear();
             if job.numeric {
@@ -126,13 +111,21 @@ impl Mapper for Keying<'_> {
                 write_reversed(key, &mut self.key);
                 key = &self.key;
             }
-            self.sorter.push(key, if job.line_is_key() { &[] } else { line });
-            if self.sorter.is_full(limit) { self.seal(task) } else { Ok(()) }
+            let value = if job.line_is_key() { &[] } else { line };
+            match &mut self.repeats {
+                Some(repeats) => repeats.push(&mut self.sorter, key, value),
+                None => drop(self.sorter.push(key, value)),
+            }
+            task.counters.map_output_records += 1;
+            let size = self.sorter.size() + self.repeats.as_ref().map_or(0, Repeats::size);
+            if size >= limit { self.seal(task) } else { Ok(()) }
         })
     }
 
     fn seal(&mut self, task: &mut MapTask) -> Result<()> {
-        task.counters.map_output_records += self.sorter.len() as u64;
+        if let Some(repeats) = &mut self.repeats {
+            repeats.settle(&mut self.sorter);
+        }
         task.add(self.sorter.drain(task.context, self.job.unique)?);
         Ok(())
     }

@@ -7,26 +7,28 @@ use crate::runtime::Context;
 use crate::shuffle::{KeyRange, Merge, Run, count_records};
 
 pub struct Sorted<'a, F> {
-    pub context: &'a Context,
-    pub unique: bool,
-    /// Appends the record for a rank, key and value.
-    pub write: F,
+    context: &'a Context,
+    unique: bool,
+    write: F,
 }
 
-impl<F: Fn(u64, &[u8], &[u8], &mut Vec<u8>)> Reducer for Sorted<'_, F> {
+impl<'a, F: Fn(&[u8], &[u8], &mut Emitter) -> Result<()>> Sorted<'a, F> {
+    /// `write` emits what a key and its value stand for.
+    pub fn new(context: &'a Context, unique: bool, write: F) -> Self {
+        Self { context, unique, write }
+    }
+}
+
+impl<F: Fn(&[u8], &[u8], &mut Emitter) -> Result<()>> Reducer for Sorted<'_, F> {
     fn reduce(&mut self, runs: &[Run], range: &KeyRange, out: &mut Emitter) -> Result<()> {
-        let (mut merge, mut last_key) = (Merge::new(self.context, runs, range)?, None::<Vec<u8>>);
+        let (mut merge, mut is_new) = (Merge::new(self.context, runs, range)?, true);
         while let Some((key, value)) = merge.peek() {
-            let is_new = last_key.as_deref() != Some(key);
-            if is_new {
-                key.clone_into(last_key.get_or_insert_default());
-            }
             out.counters.reduce_input_groups += u64::from(is_new);
             out.counters.reduce_input_records += 1;
             if is_new || !self.unique {
-                (self.write)(out.rank(), key, value, out.record()?);
+                (self.write)(key, value, out)?;
             }
-            merge.advance()?;
+            is_new = !merge.advance()?;
         }
         Ok(())
     }
@@ -35,9 +37,9 @@ impl<F: Fn(u64, &[u8], &[u8], &mut Vec<u8>)> Reducer for Sorted<'_, F> {
         if !self.unique {
             return count_records(self.context, runs, range);
         }
-        let (mut merge, mut key, mut count) = (Merge::new(self.context, runs, range)?, Vec::new(), 0);
-        while merge.next_group(&mut key, |_| Ok(()))? {
-            count += 1;
+        let (mut merge, mut count) = (Merge::new(self.context, runs, range)?, 0);
+        while merge.peek().is_some() {
+            count += u64::from(!merge.advance()?);
         }
         Ok(count)
     }

@@ -30,7 +30,7 @@ impl Job for WordCount {
     }
 
     fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a> {
-        Box::new(Counting { words: Words::new(&self.rules), table: Table::new(context) })
+        Box::new(Counting { rules: &self.rules, words: Words::new(&self.rules), table: Table::new(context) })
     }
 
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {
@@ -39,17 +39,18 @@ impl Job for WordCount {
 }
 
 struct Counting<'a> {
+    rules: &'a WordRules,
     words: Words<'a>,
     table: Table<u64>,
 }
 
 impl Mapper for Counting<'_> {
     fn map(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()> {
-        let Self { words, table } = self;
+        let Self { rules, words, table } = self;
         task.counters.map_input_records += chunk.count_lines();
         words.for_each(chunk.bytes, |bytes, words| {
             while !table.make_room(words.len(), task.context.budget.buffer) {
-                drain(table, task, true)?;
+                drain(table, rules, task, true)?;
             }
             table.update_all(
                 words.len(),
@@ -57,36 +58,41 @@ impl Mapper for Counting<'_> {
                 |at| Key::within(bytes, words[at]),
                 |_, count| *count += 1,
             );
-            task.counters.map_output_records += words.len() as u64;
-            task.counters.combine_input_records += words.len() as u64;
             Ok(())
         })
     }
 
     fn seal(&mut self, task: &mut MapTask) -> Result<()> {
-        if self.table.len() == 0 { Ok(()) } else { drain(&mut self.table, task, false) }
+        if self.table.len() == 0 { Ok(()) } else { drain(&mut self.table, self.rules, task, false) }
     }
 }
 
 #[inline(never)]
-fn drain(table: &mut Table<u64>, task: &mut MapTask, will_refill: bool) -> Result<()> {
+fn drain(table: &mut Table<u64>, rules: &WordRules, task: &mut MapTask, will_refill: bool) -> Result<()> {
     let context = task.context;
-    task.counters.combine_output_records += table.len() as u64;
     let mut writer = RunWriter::new(context, table.key_bytes() + 4 * table.len())?;
-    let mut value = Vec::new();
+    let (mut value, mut words) = (Vec::new(), 0);
     let part_of = |word: &[u8], _: &u64| Ok(partition::of_hash(context, text_hash(1, word)));
     table.drain(
         context,
         |_, _| {},
         part_of,
         |word, &count| {
+            if rules.is_dropped_late(partition::split(context, word).1) {
+                return Ok(());
+            }
+            words += count;
             value.clear();
             varint::write(&mut value, count);
             writer.push(word, &value)
         },
     )?;
     table.reset(will_refill);
-    task.add(Some(writer.finish()?));
+    let run = writer.finish()?;
+    task.counters.map_output_records += words;
+    task.counters.combine_input_records += words;
+    task.counters.combine_output_records += run.records();
+    task.add((words > 0).then_some(run));
     Ok(())
 }
 

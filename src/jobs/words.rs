@@ -28,6 +28,12 @@ impl WordRules {
         Ok(Self { pattern, lowercase, stopwords: stopwords.into_iter().map(fold).collect(), ngram })
     }
 
+    /// Single stop words are handed over like any others: a table meets each only once when it is drained.
+    #[inline(always)]
+    pub fn is_dropped_late(&self, word: &[u8]) -> bool {
+        !self.stopwords.is_empty() && self.ngram == 1 && self.stopwords.contains(word)
+    }
+
     pub fn needs_lines(&self) -> bool {
         self.pattern.is_some() || self.ngram > 1
     }
@@ -52,11 +58,11 @@ impl<'a> Words<'a> {
         mut take: impl FnMut(&[u8], &[[u32; 2]]) -> Result<()>,
     ) -> Result<()> {
         let Self { rules, pattern, lowered: buffer, grams } = self;
-        let WordRules { lowercase, stopwords, ngram, .. } = *rules;
+        let WordRules { lowercase, ngram, .. } = *rules;
         let Some(pattern) = pattern else {
             // Lower-casing neither makes nor removes white space, so it can come first, for all words at once.
             let bytes = if *lowercase { lowered(bytes, buffer) } else { bytes };
-            if stopwords.is_empty() && *ngram == 1 {
+            if *ngram == 1 {
                 return split(bytes, |words| take(bytes, words));
             }
             let mut last_end = 0;
@@ -106,7 +112,7 @@ impl Grams {
         rules: &WordRules,
         take: &mut impl FnMut(&[u8], &[[u32; 2]]) -> Result<()>,
     ) -> Result<()> {
-        if !rules.stopwords.is_empty() && rules.stopwords.contains(word) {
+        if rules.ngram > 1 && !rules.stopwords.is_empty() && rules.stopwords.contains(word) {
             return Ok(());
         }
         self.starts.push_back(self.bytes.len() as u32);

@@ -135,8 +135,9 @@ impl Job for Functions {
 
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {
         if let Kind::Map | Kind::SortBy { .. } = self.kind {
-            let write = |_, _: &[u8], record: &[u8], out: &mut Vec<u8>| out.extend_from_slice(record);
-            return Box::new(Sorted { context, unique: false, write });
+            return Box::new(Sorted::new(context, false, |_, record, out| {
+                out.record().map(|bytes| bytes.extend_from_slice(record))
+            }));
         }
         Box::new(Reducing::new(self, context))
     }

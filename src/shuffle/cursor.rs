@@ -14,8 +14,6 @@ pub struct Cursor<'a> {
     pub bytes: Cow<'a, [u8]>,
     pub record: Span,
     end: usize,
-    /// Where the window's first record ends.
-    first_end: usize,
     blocks: Blocks<'a>,
     from: Edge<'a>,
     to: Edge<'a>,
@@ -29,7 +27,6 @@ impl<'a> Cursor<'a> {
             bytes: Cow::default(),
             record: Span::default(),
             end: 0,
-            first_end: 0,
             blocks,
             from: extent.from,
             to: extent.to,
@@ -38,7 +35,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
-        if self.record.end >= self.end && !self.next_window()? {
+        if !self.has_next_loaded() && !self.next_window()? {
             return Ok(false);
         }
         self.record = Span::at(&self.bytes, self.record.end);
@@ -52,10 +49,10 @@ impl<'a> Cursor<'a> {
         self.record.key(&self.bytes)
     }
 
-    /// Whether the record before the current one is still in `bytes`.
+    /// Whether `advance` will leave `bytes` as they are.
     #[inline(always)]
-    pub fn has_previous(&self) -> bool {
-        self.record.end != self.first_end
+    pub fn has_next_loaded(&self) -> bool {
+        self.record.end < self.end
     }
 
     #[cold]
@@ -80,7 +77,6 @@ impl<'a> Cursor<'a> {
             let to = if self.blocks.is_last_window() { self.to } else { Edge::Exact };
             self.end = pass(&self.bytes, last_block, to).unwrap_or(self.bytes.len());
         }
-        self.first_end = Span::at(&self.bytes, self.record.end).end;
         Ok(true)
     }
 }

@@ -24,6 +24,8 @@ pub struct Merge<'a> {
     tree: Vec<Player>,
     /// Bytes that all keys in the range share, and which prefixes therefore leave out.
     skip: usize,
+    /// The last key of a window that its cursor has moved on from.
+    unloaded_key: Vec<u8>,
 }
 
 /// How much of each of `runs` runs to read at once.
@@ -47,8 +49,12 @@ impl<'a> Merge<'a> {
             }
         }
         let nobody = Player { prefix: EXHAUSTED, cursor: 0 };
-        let mut merge =
-            Self { tree: vec![nobody; cursors.len().max(1)], cursors, skip: range.shared_prefix() };
+        let mut merge = Self {
+            tree: vec![nobody; cursors.len().max(1)],
+            cursors,
+            skip: range.shared_prefix(),
+            unloaded_key: Vec::new(),
+        };
         if !merge.cursors.is_empty() {
             merge.tree[0] = merge.play(1);
         }
@@ -91,22 +97,25 @@ impl<'a> Merge<'a> {
         })
     }
 
+    /// Moves to the next record, and says whether it has the same key.
     #[inline(always)]
-    pub fn advance(&mut self) -> Result<()> {
+    pub fn advance(&mut self) -> Result<bool> {
         let Player { cursor, prefix } = self.tree[0];
-        let before = self.cursors[cursor].record;
-        let mut winner = if self.cursors[cursor].advance()? {
-            self.player(cursor)
-        } else {
-            Player { prefix: EXHAUSTED, cursor }
+        let own = &mut self.cursors[cursor];
+        let (before, stays) = (own.record, own.has_next_loaded());
+        if !stays {
+            own.key().clone_into(&mut self.unloaded_key);
+        }
+        let mut winner =
+            if own.advance()? { self.player(cursor) } else { Player { prefix: EXHAUSTED, cursor } };
+        let is_long = prefix as u8 == IS_LONGER;
+        let is_same = |merge: &Self, next: Player| {
+            let key = if stays { before.key(&merge.cursors[cursor].bytes) } else { &merge.unloaded_key };
+            merge.cursors[next.cursor].key() == key
         };
         // A key that repeats in its run wins again, however many other runs have it too.
-        let Cursor { bytes, record, .. } = &self.cursors[cursor];
-        if winner.prefix == prefix
-            && (prefix as u8 != IS_LONGER
-                || self.cursors[cursor].has_previous() && before.key(bytes) == record.key(bytes))
-        {
-            return Ok(());
+        if winner.prefix == prefix && (!is_long || is_same(self, winner)) {
+            return Ok(true);
         }
         let mut node = (cursor + self.cursors.len()) / 2;
         while node > 0 {
@@ -117,7 +126,7 @@ impl<'a> Merge<'a> {
             node /= 2;
         }
         self.tree[0] = winner;
-        Ok(())
+        Ok(winner.prefix == prefix && (!is_long || winner.cursor > cursor && is_same(self, winner)))
     }
 
     /// Passes the values of the next key to `visit`, in order, and leaves that key in `key`. False at the end.
@@ -127,22 +136,16 @@ impl<'a> Merge<'a> {
         key: &mut Vec<u8>,
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<bool> {
-        let Some((first, value)) = self.peek() else { return Ok(false) };
-        let prefix = self.tree[0].prefix;
+        let Some((first, _)) = self.peek() else { return Ok(false) };
         key.clear();
         key.extend_from_slice(first);
-        visit(value)?;
-        loop {
-            self.advance()?;
-            match self.peek() {
-                Some((next, value))
-                    if self.tree[0].prefix == prefix && (prefix as u8 != IS_LONGER || next == key) =>
-                {
-                    visit(value)?
-                }
-                _ => return Ok(true),
+        while let Some((_, value)) = self.peek() {
+            visit(value)?;
+            if !self.advance()? {
+                break;
             }
         }
+        Ok(true)
     }
 }
 

@@ -13,14 +13,17 @@ use super::{Run, RunWriter, radix, record};
 use crate::Result;
 use crate::runtime::Context;
 use crate::typed::decimal;
+use crate::typed::fixed_point::FixedPoint;
 
 /// The least number, the width of a distance, and padding that lets the last one be read as eight bytes.
 const OVERHEAD: usize = 8 + 1 + 8;
 
 /// Maps integers to the unsigned numbers that sort in the wanted order.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Packing {
     pub reverse: bool,
+    /// How many of each integer's digits come after a decimal point.
+    pub places: usize,
 }
 
 impl Packing {
@@ -41,7 +44,7 @@ impl Packing {
 
     fn write_key(self, rank: u64, key: &mut Vec<u8>) {
         key.clear();
-        decimal::write_integer_key(self.number(rank), key);
+        decimal::write_key(FixedPoint::new(self.places).format(self.number(rank)), key);
         if self.reverse {
             decimal::invert(key);
         }
@@ -54,7 +57,7 @@ impl Packing {
         if self.reverse {
             decimal::invert(&mut own);
         }
-        let whole = decimal::integer_of_key(&own).map(|number| self.rank(number));
+        let whole = decimal::integer_of_key(&own, self.places).map(|number| self.rank(number));
         ranks.partition_point(|&rank| {
             let ordering = whole.map(|edge| rank.cmp(&edge)).unwrap_or_else(|| {
                 self.write_key(rank, &mut own);
@@ -73,7 +76,7 @@ impl Packing {
             unpack(blocks, block, &mut ranks);
             for rank in ranks.drain(..) {
                 self.write_key(rank, &mut key);
-                record::write(out, &key, itoa::Buffer::new().format(self.number(rank)).as_bytes());
+                record::write(out, &key, FixedPoint::new(self.places).format(self.number(rank)));
             }
         }
         last_block

@@ -4,8 +4,12 @@ use crate::typed::varint;
 
 #[inline(always)]
 pub fn write(out: &mut Vec<u8>, key: &[u8], value: &[u8]) {
-    varint::write(out, key.len() as u64);
-    varint::write(out, value.len() as u64);
+    if key.len() | value.len() < 0x80 {
+        out.extend_from_slice(&[key.len() as u8, value.len() as u8]);
+    } else {
+        varint::write(out, key.len() as u64);
+        varint::write(out, value.len() as u64);
+    }
     out.extend_from_slice(key);
     if !value.is_empty() {
         out.extend_from_slice(value);
@@ -24,7 +28,13 @@ impl Span {
     #[inline(always)]
     pub fn at(bytes: &[u8], start: usize) -> Self {
         let mut rest = &bytes[start..];
-        let (key_length, value_length) = (varint::read(&mut rest) as usize, varint::read(&mut rest) as usize);
+        let (key_length, value_length) = match *rest {
+            [key, value, ref tail @ ..] if key | value < 0x80 => {
+                rest = tail;
+                (key.into(), value.into())
+            }
+            _ => (varint::read(&mut rest) as usize, varint::read(&mut rest) as usize),
+        };
         let key = bytes.len() - rest.len();
         Self { key, value: key + key_length, end: key + key_length + value_length }
     }

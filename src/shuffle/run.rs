@@ -43,6 +43,6 @@ impl Run {
 
     /// The packing that all of `runs` share, if there is one.
     pub fn common_packing(runs: &[Self]) -> Option<Packing> {
-        runs.first()?.packing.filter(|_| runs.iter().all(|run| run.packing.is_some()))
+        runs.first()?.packing.filter(|&first| runs.iter().all(|run| run.packing == Some(first)))
     }
 }

@@ -1,4 +1,4 @@
-//! Collects records, then writes them as a run in stable key order.
+//! Collects records, and gives them back in stable key order: as a run, or one by one.
 
 use super::order::{self, Entry, Keys};
 use super::record::{self, Span};
@@ -35,10 +35,18 @@ impl Keys for Records {
 }
 
 impl Sorter {
+    /// Returns a place for `key_at`, which holds until the records are cleared.
     #[inline(always)]
-    pub fn push(&mut self, key: &[u8], value: &[u8]) {
-        self.entries.push(Entry { prefix: 0, id: self.records.0.len() });
+    pub fn push(&mut self, key: &[u8], value: &[u8]) -> usize {
+        let id = self.records.0.len();
+        self.entries.push(Entry { prefix: order::prefix(key), id });
         record::write(&mut self.records.0, key, value);
+        id
+    }
+
+    #[inline(always)]
+    pub fn key_at(&self, place: usize) -> &[u8] {
+        self.records.key(place)
     }
 
     #[inline(always)]
@@ -66,31 +74,22 @@ impl Sorter {
         self.entries.truncate(length);
     }
 
-    /// Returns about how many bytes the records take. With `unique`, only each key's first is kept.
-    fn sort(&mut self, unique: bool) -> usize {
-        for entry in &mut self.entries {
-            let (bytes, length) = self.records.padded(entry.id);
-            entry.prefix = order::prefix_in(bytes, 0, length);
-        }
-        let bytes = &self.records.0;
-        let mut size = bytes.len();
+    /// With `unique`, only each key's first record is kept. This uses up the prefixes, so it works only once.
+    fn sort(&mut self, unique: bool) {
         order::sort(&mut self.entries, &mut self.scratch, &self.records, |equal| {
-            let first = Span::at(bytes, equal[0].id);
-            if unique {
-                let kept = equal.iter().map(|entry| entry.id).min().unwrap();
-                size -= (equal.len() - 1) * (first.value - equal[0].id);
-                equal.iter_mut().filter(|entry| entry.id != kept).for_each(|entry| entry.id = REPEAT);
-            } else {
+            if !equal.is_sorted_by_key(|entry| entry.id) {
                 equal.sort_unstable_by_key(|entry| entry.id);
+            }
+            if unique {
+                equal[1..].iter_mut().for_each(|entry| entry.id = REPEAT);
             }
         });
         if unique {
             self.entries.retain(|entry| entry.id != REPEAT);
         }
-        size
     }
 
-    /// The keys and values in order, for a caller that needs no run.
+    /// The keys and values in order, for a caller that needs no run and clears the sorter afterwards.
     pub fn sorted(&mut self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.sort(false);
         let bytes = &self.records.0;
@@ -105,13 +104,16 @@ impl Sorter {
         if pushed == 0 {
             return Ok(None);
         }
-        let mut writer = RunWriter::new(context, self.sort(unique))?;
-        let bytes = &self.records.0;
-        for (at, entry) in self.entries.iter().enumerate() {
-            if let Some(ahead) = self.entries.get(at + 12) {
+        self.sort(unique);
+        let (bytes, entries) = (&self.records.0[..], &self.entries[..]);
+        let length = |entry: &Entry| Span::at(bytes, entry.id).end - entry.id;
+        let size = if entries.len() < pushed / 2 { entries.iter().map(length).sum() } else { bytes.len() };
+        let mut writer = RunWriter::new(context, size)?;
+        for (at, entry) in entries.iter().enumerate() {
+            if let Some(ahead) = entries.get(at + 12) {
                 (0..2).for_each(|line| self.records.prefetch(ahead.id + 64 * line));
             }
-            writer.push_encoded(&bytes[entry.id..Span::at(bytes, entry.id).end])?;
+            writer.push_encoded(&bytes[entry.id..], length(entry))?;
         }
         // Short records and long ones fill different buffers, and both at their largest would be too much.
         if pushed < self.scratch.len() / 2 || bytes.len() > 2 * context.budget.buffer {

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::runtime::{Context, Counters, Location, Reservation, Sink};
 
 const WRITE_BYTES: usize = 256 << 10;
+const SHORT_RECORD: usize = 32;
 const TINY_RUN: usize = 256 << 10;
 
 pub struct RunWriter<'a> {
@@ -64,7 +65,7 @@ impl<'a> RunWriter<'a> {
             index: Index::default(),
             block_bytes,
             largest_block,
-            bytes: Vec::with_capacity(capacity),
+            bytes: Vec::with_capacity(capacity + SHORT_RECORD),
             block_start: 0,
             block_records: 0,
             last_record: 0,
@@ -80,10 +81,16 @@ impl<'a> RunWriter<'a> {
         self.end_record()
     }
 
+    /// Adds the record that is the first `length` of these bytes.
     #[inline(always)]
-    pub(super) fn push_encoded(&mut self, record: &[u8]) -> Result<()> {
+    pub(super) fn push_encoded(&mut self, bytes: &[u8], length: usize) -> Result<()> {
         self.last_record = self.bytes.len();
-        self.bytes.extend_from_slice(record);
+        // A copy of a fixed size needs no call, and no branch on the length.
+        match bytes.first_chunk::<SHORT_RECORD>().filter(|_| length <= SHORT_RECORD) {
+            Some(padded) => self.bytes.extend_from_slice(padded),
+            None => self.bytes.extend_from_slice(&bytes[..length]),
+        }
+        self.bytes.truncate(self.last_record + length);
         self.end_record()
     }
 

@@ -49,17 +49,14 @@ pub fn write_key(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-pub fn write_integer_key(number: i64, out: &mut Vec<u8>) {
-    write_key(itoa::Buffer::new().format(number).as_bytes(), out);
-}
-
-/// The number that `key` stands for, if it is the whole key of a 64-bit integer.
-pub fn integer_of_key(key: &[u8]) -> Option<i64> {
+/// The number that `key` stands for with its point moved right by `places`, if that is a 64-bit integer.
+pub fn integer_of_key(key: &[u8], places: usize) -> Option<i64> {
     let [first, pairs @ .., _] = key else { return (key == [ZERO]).then_some(0) };
     let flip = if *first < ZERO { 0xff } else { 0 };
     // An index may hold just the start of a key.
     key.ends_with(&[flip]).then_some(())?;
-    let point = u32::try_from(i64::from(first ^ flip) - POINT).ok().filter(|point| *point <= 19)?;
+    let point =
+        u32::try_from(i64::from(first ^ flip) - POINT + places as i64).ok().filter(|point| *point <= 19)?;
     let spare = 20_u32.checked_sub(2 * pairs.len() as u32)?;
     let digits =
         pairs.iter().fold(0, |digits, pair| digits * 100 + i128::from(pair ^ flip) - 1) * 10_i128.pow(spare);
@@ -91,48 +88,6 @@ pub fn plain_integer(text: &[u8]) -> Option<(bool, &[u8])> {
     digits.iter().all(u8::is_ascii_digit).then(|| (negative && digits[leading] != b'0', &digits[leading..]))
 }
 
-/// Reads `bytes[start..end]` as an optional minus and up to 19 digits, eight at a time. It looks at the 24
-/// bytes before `end`, so it gives up near the front of `bytes`.
-#[inline(always)]
-pub fn quick_integer(bytes: &[u8], start: usize, end: usize) -> Option<i64> {
-    let words = bytes[..end].last_chunk::<24>()?.as_chunks::<8>().0;
-    let negative = *bytes.get(start)? == b'-';
-    let digits = (end - start).wrapping_sub(usize::from(negative));
-    if !(1..=19).contains(&digits) {
-        return None;
-    }
-    let keep = DIGITS_ONLY[digits..][..24].as_chunks::<8>().0;
-    let word =
-        |at: usize| (u64::from_le_bytes(words[at]) ^ 0x3030_3030_3030_3030) & u64::from_le_bytes(keep[at]);
-    let stray = |word: u64| (word | word.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080;
-    let mut strays = stray(word(1)) | stray(word(2));
-    let mut magnitude = eight_digits(word(1)) * 100_000_000 + eight_digits(word(2));
-    if digits > 16 {
-        strays |= stray(word(0));
-        magnitude = magnitude.wrapping_add(eight_digits(word(0)).wrapping_mul(10_000_000_000_000_000));
-    }
-    let number = i64::try_from(magnitude).ok().filter(|_| strays == 0)?;
-    Some(if negative { -number } else { number })
-}
-
-/// The 24 bytes from `n` on mask all but the last `n` bytes of a number.
-static DIGITS_ONLY: [u8; 48] = {
-    let mut mask = [0xff; 48];
-    let mut at = 0;
-    while at < 24 {
-        mask[at] = 0;
-        at += 1;
-    }
-    mask
-};
-
-#[inline(always)]
-fn eight_digits(word: u64) -> u64 {
-    let twos = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    fours.wrapping_mul(10_000 << 32 | 1) >> 32
-}
-
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
@@ -142,27 +97,4 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
 
 fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quick_integers_and_their_keys_match_the_standard_parser() {
-        let mut random = fastrand::Rng::with_seed(2);
-        for _ in 0..100_000 {
-            let number = random.i64(..) >> random.u32(..64);
-            let mut text = format!("{}\n{number}", "9".repeat(30)).into_bytes();
-            if random.bool() {
-                let at = random.usize(31..text.len());
-                text[at] = random.u8(..);
-            }
-            let expected = str::from_utf8(&text[31..]).ok().filter(|text| !text.starts_with('+'));
-            assert_eq!(quick_integer(&text, 31, text.len()), expected.and_then(|text| text.parse().ok()));
-            let mut key = Vec::new();
-            write_integer_key(number, &mut key);
-            assert_eq!(integer_of_key(&key), Some(number));
-        }
-    }
 }

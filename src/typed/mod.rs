@@ -4,6 +4,7 @@ pub mod arrow;
 pub mod column;
 pub mod decimal;
 pub mod digits;
+pub mod fixed_point;
 pub mod frames;
 pub mod key;
 mod layout;

@@ -67,7 +67,7 @@ impl KeyFields {
                     let (number, rest) = text.split_at(number_length(text));
                     out.push(Kind::Number as u8);
                     if decimal::write_key(number, out).is_none() {
-                        decimal::write_integer_key(0, out);
+                        decimal::write_key(b"0", out);
                     }
                     key::write_string(out, Kind::Bytes, rest, true);
                 }

@@ -4,14 +4,16 @@
 
 #[cfg(target_os = "linux")]
 mod allocator;
+mod digits;
 mod files;
 mod processes;
 mod vectors;
 
 use std::sync::LazyLock;
 
+pub use digits::sixteen_digits;
 pub use files::{exchange, file_id, open_direct, read_at};
 pub use processes::{die_with, kill_group, spawn_group, widen_pipe};
-pub use vectors::{Class, MARKS, WINDOW, find, prefetch};
+pub use vectors::{Class, MARKS, WINDOW, find, places_of, prefetch};
 
 static PORTABLE: LazyLock<bool> = LazyLock::new(|| std::env::var_os("RMR_PORTABLE").is_some());

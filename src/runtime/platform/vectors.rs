@@ -1,4 +1,4 @@
-//! Finds line ends and word edges 64 bytes at a time, with instructions chosen at run time.
+//! Finds line ends, word edges and separators 64 bytes at a time, with instructions chosen at run time.
 #![allow(unsafe_code)]
 
 /// Bytes searched in one call: small enough that they and their marks stay in the first-level cache.
@@ -40,13 +40,34 @@ pub fn prefetch<T>(item: *const T) {
     let _ = item;
 }
 
+/// A bit for each byte of the block that is `byte`.
+#[inline(always)]
+pub fn places_of(byte: u8, block: &[u8; 64]) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    return block.as_chunks::<16>().0.iter().rev().fold(0, |bits, sixteen| {
+        use std::arch::x86_64::*;
+        // SAFETY: every x86-64 processor has SSE2, and the load takes just these sixteen bytes.
+        let found = unsafe {
+            _mm_movemask_epi8(_mm_cmpeq_epi8(
+                _mm_loadu_si128(sixteen.as_ptr().cast()),
+                _mm_set1_epi8(byte as i8),
+            ))
+        };
+        bits << 16 | found as u64
+    });
+    #[cfg(not(target_arch = "x86_64"))]
+    bits(block, |other| other == byte)
+}
+
 /// Written so that the compiler turns the comparisons into the vector instructions of any processor.
+#[inline(always)]
+fn bits(block: &[u8; 64], wanted: impl Fn(u8) -> bool) -> u64 {
+    let flags = block.map(|byte| u8::from(wanted(byte)));
+    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))
+}
+
 fn portable(window: &[u8], base: u32, class: Class, marks: &mut [u32; MARKS]) -> usize {
-    fn bits(block: &[u8; 64], wanted: impl Fn(u8) -> bool) -> u64 {
-        let flags = block.map(|byte| u8::from(wanted(byte)));
-        let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))
-    }
     let breaks = |block: &_| bits(block, |byte| (byte == b'\n') | (byte == b'\r'));
     let spaces = |block: &_| bits(block, |byte| byte.is_ascii_whitespace());
     scan(window, base, class, marks, breaks, spaces)
@@ -138,6 +159,9 @@ mod tests {
             let byte =
                 |_| if random.bool() { random.u8(..) } else { b" \t\n\r\x0c\x0b\0"[random.usize(..7)] };
             let window: Vec<u8> = (0..length).map(byte).collect();
+            if let Some(block) = window.first_chunk() {
+                assert_eq!(places_of(b' ', block), bits(block, |byte| byte == b' '));
+            }
             for class in
                 [Class::LineBreaks, Class::WordEdges { in_word: false }, Class::WordEdges { in_word: true }]
             {
