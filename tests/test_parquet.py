@@ -209,7 +209,7 @@ def test_columns_follow_the_records(tmp_path):
     ],
 )
 def test_a_built_in_jobs_parts_hold_its_records(tmp_path, monkeypatch, job, text, options):
-    monkeypatch.setattr("rmr._arrow._CHUNK_BYTES", 5)
+    monkeypatch.setattr("rmr._arrow.CHUNK_BYTES", 5)
     result = job(
         write_files(tmp_path / "in", {"a": text}), tmp_path / "out", output_format="parquet", **options
     )

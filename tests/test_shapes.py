@@ -48,7 +48,9 @@ NUMBERS = {
     "fixed-point": lambda draw, at: f"{Decimal(draw.randrange(-(10**18), 10**18) >> at % 60).scaleb(-9):f}",
     "places-by-stretch": lambda draw, at: f"{draw.randrange(-40, 40) / 4:.{at // 4000 * 4}f}",
     "nearly-prices": lambda draw, at: (
-        draw.choice(["-0.00", "+1.50", "01.50", ".50", "1.5"]) if at % 3001 == 3000 else f"{at % 300 / 100:.2f}"
+        draw.choice(["-0.00", "+1.50", "01.50", ".50", "1.5"])
+        if at % 3001 == 3000
+        else f"{at % 300 / 100:.2f}"
     ),
     "big": lambda draw, at: draw.randrange(-(10**70), 10**70) // 10 ** draw.randrange(70),
     "exponents": lambda draw, at: f"{draw.uniform(-9, 9):.{draw.randrange(4)}f}e{draw.randrange(-300, 300)}",

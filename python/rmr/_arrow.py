@@ -5,7 +5,6 @@ Pairs have the columns `key` and `value`, dicts their own fields, and any other 
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -16,17 +15,20 @@ pa = require("pyarrow", "parquet", "Arrow data")
 from ._arrow_types import Shape, array  # noqa: E402
 
 if TYPE_CHECKING:
+    from . import _core
     from ._stored import Stored
 
-_CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 20
 
 
 class Columns:
     """Records that needed no Python objects: one array, two for pairs, or one for each of `names`."""
 
-    def __init__(self, rows: int, names: list[str] | None, buffers: list[Any]) -> None:
+    def __init__(self, rows: int, names: list[str] | None, columns: list[Any]) -> None:
         self.names = names
-        self.arrays = [_array(rows, *column) for column in buffers]
+        self.arrays = [_array(rows, kind, buffers) for kind, buffers, _ in columns]
+        # Three records that call for the same types as all of them do.
+        self.extremes = self._join([extremes for *_, extremes in columns])
 
     def _join(self, columns: list[list[Any]]) -> list[Any]:
         if self.names:
@@ -36,33 +38,21 @@ class Columns:
     def records(self) -> list[Any]:
         return self._join([one.to_pylist() for one in self.arrays])
 
-    def extremes(self) -> list[Any]:
-        """Three records that call for the same types as all of them do."""
-        return self._join([_extremes(one) for one in self.arrays])
+
+Chunk = list[Any] | Columns
 
 
 def _array(rows: int, kind: str | None, buffers: list[bytes]) -> Any:
     if kind is None:
         return pa.nulls(rows)
     validity, offsets, data = map(pa.py_buffer, buffers)
-    made = pa.Array.from_buffers(
-        pa.type_for_alias(kind), rows, [validity, offsets, data] if offsets else [validity, data]
-    )
+    contents = [offsets, data] if offsets else [data]
+    made = pa.Array.from_buffers(pa.type_for_alias(kind), rows, [validity or None, *contents])
     return made.cast(pa.bool_()) if kind == "int8" else made
 
 
-def _extremes(column: Any) -> list[Any]:
-    import pyarrow.compute as pc
-
-    present = column.drop_null() if 0 < column.null_count < len(column) else column
-    least, most = (
-        pc.min_max(column).as_py().values() if column.type == pa.int64() else [present[0].as_py()] * 2
-    )
-    return [least, most, None if column.null_count else most]
-
-
-def see(shape: Shape, chunk: list[Any] | Columns) -> None:
-    shape.see(chunk.extremes() if isinstance(chunk, Columns) else chunk)
+def see(shape: Shape, chunk: Chunk) -> None:
+    shape.see(chunk.extremes if isinstance(chunk, Columns) else chunk)
 
 
 def find_shape(stored: Stored) -> Shape:
@@ -88,7 +78,7 @@ def schema_of(shape: Shape) -> Any:
     return pa.schema([field.with_name(name) for field, name in zip(whole, names, strict=True)])
 
 
-def batch(chunk: list[Any] | Columns, shape: Shape, schema: Any) -> Any:
+def batch(chunk: Chunk, shape: Shape, schema: Any) -> Any:
     if isinstance(chunk, Columns):
         if [one.type for one in chunk.arrays] == schema.types and chunk.names in (None, schema.names):
             return pa.record_batch([*chunk.arrays], schema=schema)
@@ -97,15 +87,13 @@ def batch(chunk: list[Any] | Columns, shape: Shape, schema: Any) -> Any:
     return pa.record_batch(whole.flatten() if _has_fields(shape) else [whole], schema=schema)
 
 
-def portion(stored: Stored, files: list[tuple[str, int]]) -> Stored:
-    some = copy.copy(stored)
-    some.files = files
-    return some
+def chunk(scan: _core.Scan, split: bytes) -> Chunk:
+    table = scan.table(split)
+    return scan.records(split) if table is None else Columns(*table)
 
 
-def chunks(stored: Stored) -> Iterator[list[Any] | Columns]:
-    for chunk in filter(None, stored.checked(stored.scan(0, _CHUNK_BYTES).next_table)):
-        yield chunk if isinstance(chunk, list) else Columns(*chunk)
+def chunks(stored: Stored) -> Iterator[Chunk]:
+    return filter(None, stored.read(CHUNK_BYTES, chunk))
 
 
 def reader(stored: Stored) -> Any:

@@ -44,9 +44,9 @@ class Executor(abc.ABC):
     def map_input(self) -> Iterator[Outcome]:
         """Runs `map_task` over all of the input. Task numbers, then positions, must rise in input order."""
 
-    def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bytes) -> _core.Shares | range:
+    def share_out(self, outlines: list[bytes], run_bytes: int, together: bytes) -> _core.Shares | range:
         """Each reduce task's share of the keys."""
-        return _core.Shares(outlines, self.slots * _SHARES_PER_SLOT, whole_groups)
+        return _core.Shares(outlines, self.slots * _SHARES_PER_SLOT, together)
 
     def show_reduced(self, state: Run, done: int, total: int) -> None:
         state.progress.show(done, total)
@@ -102,7 +102,7 @@ def _run_phases(state: Run, executor: Executor, shape: _core.Engine, tally: Tall
     run_bytes = sum(size for *_, size in runs)
 
     state.progress.begin("reduce")
-    shares = executor.share_out([outline for _, _, outline, _ in runs], run_bytes, shape.whole_groups)
+    shares = executor.share_out([outline for _, _, outline, _ in runs], run_bytes, shape.together)
     count = len(shares)
     places: list[tuple[int, int] | None] = [None] * count
     if shape.is_numbered and count > 1:

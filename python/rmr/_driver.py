@@ -80,6 +80,13 @@ class Run:
         host.hold(self.inputs.in_memory, self.job.spec["marker"])
         return pickled if len(self.classes) == known else _pickling.dump_job(payload, self.classes, functions)
 
+    def by_part(self) -> list[tuple[int, list[tuple[str, int]]]]:
+        """Each part's number, and the names and sizes of the files that store its records."""
+        parts: list[list[tuple[str, int]]] = [[] for _ in range(self.job.partitions)]
+        for number, name, size, _ in self.store:
+            parts[number].append((name, size))
+        return [*enumerate(parts)]
+
     def record(self, parts: list[Part], store: str | None) -> None:
         for number, records, stored_bytes, output_bytes in parts:
             self.sizes[number] = self.sizes.get(number, 0) + output_bytes
@@ -93,9 +100,11 @@ def run(
 ) -> Result:
     """`check` may refuse the result before it is committed."""
     started = time.perf_counter()
-    on_threads = options.cluster is None and _needs_no_processes(job, inputs)
     marker = job.spec["marker"] = os.urandom(16)
-    listed = Inputs(inputs, options, marker, reads_arrays=on_threads)
+    may_use_threads = options.cluster is None and not job.functions and not job.spec.get("reducer")
+    reads_arrays = may_use_threads and _folds_arrays(job, inputs)
+    listed = Inputs(inputs, options, marker, reads_arrays)
+    on_threads = may_use_threads and (job.functions is None or reads_arrays or listed.are_plain())
     if job.functions is not None:
         job.spec["inputs"] = [
             {**spec, **own} for spec, own in zip(listed.specs, job.spec["inputs"], strict=True)
@@ -109,7 +118,7 @@ def run(
         job.prepare(state)
         with state.progress:
             if options.cluster is None and (on_threads or options.workers == 0):
-                tally = _run_here(state, on_threads)
+                tally = _run_here(state, on_threads, reads_arrays)
             else:
                 from . import _distributed
 
@@ -135,11 +144,8 @@ def run(
     return Result(job.name, stored, sum(state.written.values()), files, tally, seconds)
 
 
-def _needs_no_processes(job: Job, inputs: list[Any]) -> bool:
-    if job.functions is None:
-        return True
-    are_arrays = all(isinstance(one, Arrays) and one.is_native for one in inputs)
-    return are_arrays and not job.functions and job.spec.get("fold") is not None and not job.spec["reducer"]
+def _folds_arrays(job: Job, inputs: list[Any]) -> bool:
+    return "fold" in job.spec and all(isinstance(one, Arrays) and one.is_native for one in inputs)
 
 
 def _open_destination(output: Any, options: Options, inputs: Inputs) -> Any:
@@ -167,7 +173,7 @@ def open_scratch(options: Options, storage_options: dict[str, Any]) -> Any:
     return _remote.Scratch(options.tmp_dir, storage_options)
 
 
-def _run_here(state: Run, on_threads: bool) -> Tally:
+def _run_here(state: Run, on_threads: bool, reads_arrays: bool) -> Tally:
     """Maps and reduces in this process, so runs need not leave memory."""
     job, workers = state.job, state.options.workers
     host = Host(job.storage_options, state.classes, adopts=True)
@@ -182,7 +188,7 @@ def _run_here(state: Run, on_threads: bool) -> Tally:
     try:
         job.set_up()
         state.progress.begin("map")
-        is_arrays = on_threads and job.functions is not None and not _job.SPLIT_BYTES
+        is_arrays = reads_arrays and not _job.SPLIT_BYTES
         engine.plan(state.inputs.sources, _ARRAY_SPLIT if is_arrays else job.split_bytes(workers, False))
         engine.map()
         state.progress.begin("reduce")
@@ -227,9 +233,9 @@ def _commit(state: Run, tally: Tally) -> Stored:
                 tally.counters["bytes_written"] += len(content)
     elif state.options.cluster is None:
         # On a cluster, tasks have written the Parquet parts.
-        from . import _parquet
+        from ._parquet_output import write_local_parts
 
-        _parquet.write(state, stored, tally)
+        tally.counters["bytes_written"] += write_local_parts(state, stored)
     destination.commit()
     stored.bind(destination.path)
     if not state.needs_store:

@@ -1,4 +1,4 @@
-"""The jobs that call Python functions, in worker processes."""
+"""The jobs on typed records. Those that call Python functions do so in worker processes."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ def mapreduce(
     spec.update(_reducers.spec(reducer, combiner, sorts_values))
     inputs = as_list(input)
     return _driver.run(
-        _job("mapreduce", spec, [(mapper, None)] * len(inputs), functions), inputs, output, checked
+        _job("mapreduce", spec, [{"mapper": mapper}] * len(inputs), functions), inputs, output, checked
     )
 
 
@@ -121,7 +121,7 @@ def map(
 
 
 def map_job(mapper: Function, inputs: int, setup: Callable[[], object] | None = None) -> Job:
-    return _job("map", {}, [(mapper, None)] * inputs, {"mapper": mapper, "setup": setup})
+    return _job("map", {}, [{"mapper": mapper}] * inputs, {"mapper": mapper, "setup": setup})
 
 
 def sort_by(
@@ -143,10 +143,8 @@ def sort_by(
     flags = [flag("reverse", one) for one in (reverse if isinstance(reverse, list | tuple) else [reverse])]
     if len(flags) != 1 and not (isinstance(key, list | tuple) and len(key) == len(flags)):
         raise ValueError("reverse must be one flag, or a list with one flag for each column in key")
-    function = _key_function("key", key)
-    job = _job(
-        "sort_by", {"reverse": flags}, [(_keyed(function), None)] * len(inputs), {"key function": function}
-    )
+    functions = {"key function": key if callable(key) else None}
+    job = _job("sort_by", {"reverse": flags}, [_keyed("key", key)] * len(inputs), functions)
     return _driver.run(job, inputs, output, checked)
 
 
@@ -171,21 +169,17 @@ def join(
     choice("how", how, ("inner", "left", "right", "outer"))
     if isinstance(on, tuple) and len(on) != 2:
         raise ValueError("a tuple in on= has one key for each side; for several columns, pass a list")
-    keys = [
-        None if key is None else _key_function("on", key)
-        for key in (on if isinstance(on, tuple) else (on, on))
-    ]
-    mappers = [(keys[side] and _keyed(keys[side]), side) for side in (0, 1) for _ in sides[side]]
+    keys = on if isinstance(on, tuple) else (on, on)
+    keyed = [{} if key is None else _keyed("on", key) for key in keys]
+    inputs = [{**keyed[side], "side": side} for side in (0, 1) for _ in sides[side]]
     spec = {"keeps": [how in ("left", "outer"), how in ("right", "outer")]}
-    job = _job("join", spec, mappers, {"key function": keys[0] or keys[1]})
+    job = _job("join", spec, inputs, {"key function": next(filter(callable, keys), None)})
     return _driver.run(job, sides[0] + sides[1], output, checked, _check_key_kinds)
 
 
-def _job(
-    name: str, spec: dict[str, Any], mappers: Sequence[tuple[Any, int | None]], functions: dict[str, Any]
-) -> Job:
-    """`mappers` has each input's mapper and its side of a join."""
-    inputs = [{"mapper": mapper, "side": side} for mapper, side in mappers]
+def _job(name: str, spec: dict[str, Any], inputs: list[dict[str, Any]], functions: dict[str, Any]) -> Job:
+    """`inputs` say what each one's records go through: see `Input` in src/python/functions.rs."""
+    inputs = [{"mapper": None, "key_columns": [], "side": None, **one} for one in inputs]
     job = Job(
         name, {"kind": name, "role": next(iter(functions)), "inputs": inputs, **spec}, functions.get("setup")
     )
@@ -195,20 +189,16 @@ def _job(
     return job
 
 
-def _key_function(name: str, key: Any) -> Any:
+def _keyed(name: str, key: Any) -> dict[str, Any]:
+    """An input whose records become `(key, record)`."""
     if callable(key):
-        return key
+        return {"mapper": lambda record: (key(record), record)}
     columns = key if isinstance(key, list | tuple) else [key]
     if not columns or not all(isinstance(column, str | bytes | int) for column in columns):
         raise TypeError(
             f"{name} must be a function, a column's name or index, or a list of columns, not {key!r}"
         )
-    return operator.itemgetter(*columns)
-
-
-def _keyed(key: Any) -> Function:
-    if not isinstance(key, operator.itemgetter):
-        return lambda record: (key(record), record)
+    pick = operator.itemgetter(*columns)
 
     def by_column(record: Any) -> tuple[Any, Any]:
         if isinstance(record, str | bytes):
@@ -216,11 +206,11 @@ def _keyed(key: Any) -> Function:
                 "a line has no columns; read the file with rmr.csv or rmr.pairs, or pass a function"
             )
         try:
-            return key(record), record
+            return pick(record), record
         except KeyError as error:
             raise UnfitRecord(f"there is no column {error}; choose among {shown(list(record))}") from None
 
-    return by_column
+    return {"mapper": by_column, "key_columns": columns}
 
 
 def _check_key_kinds(tally: Tally) -> None:

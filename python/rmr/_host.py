@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import codecs
 import sys
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
+    from ._parquet import RowGroups
     from ._pickling import ValuePickler
     from ._progress import Progress
 
@@ -60,7 +62,7 @@ class Host:
         self.on_calling_thread: Callable[[Callable[[], bytes]], bytes] = lambda call: call()
         self._arrays: dict[int, Arrays] = {}
         self._frames: dict[int, Iterator[bytes]] = {}
-        self._row_groups: Any = None
+        self._row_groups: dict[int, RowGroups] = {}
 
     def hold(self, in_memory: dict[int, Iterator[Any] | Arrays], marker: bytes) -> None:
         for index, one in in_memory.items():
@@ -72,13 +74,14 @@ class Host:
         return self.on_calling_thread(lambda: next(self._frames[input], b""))
 
     def rows(self, input: int, name: str, group: int, start: int, stop: int) -> Iterable[Any]:
+        """The rows, in batches."""
         if input in self._arrays:
-            return self._arrays[input][start:stop]
+            return [self._arrays[input][start:stop]]
         from . import _parquet
 
-        self._row_groups = self._row_groups or _parquet.RowGroups(self.storage_options)
-        rows: Iterable[Any] = self._row_groups.read(name, group, start, stop, self.specs[input]["columns"])
-        return rows
+        if (thread := _thread.get_ident()) not in self._row_groups:
+            self._row_groups[thread] = _parquet.RowGroups(self.storage_options)
+        return self._row_groups[thread].read(name, group, start, stop, self.specs[input]["columns"])
 
     def read_at(self, url: str, offset: int, length: int) -> bytes:
         from . import _remote

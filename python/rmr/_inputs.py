@@ -66,6 +66,7 @@ class Inputs:
         self.walked: list[str] = []
         self.urls: list[str] = []
         self._options = options
+        self._flat_parquet: set[int] = set()
         self._keep_alive = inputs
         for index, one in enumerate(inputs):
             spec: dict[str, Any] = {"input": index, "encoding": None, "replace": options.errors == "replace"}
@@ -87,6 +88,15 @@ class Inputs:
             else:
                 spec.update(format="stored", layout=_core.typed_layout(marker))
                 self.sources.add(spec, None, None)
+
+    def are_plain(self) -> bool:
+        """Whether the engine can make all records, or nearly all, without Python."""
+        return all(
+            one._stored().starts_plain()
+            if isinstance(one, Result)
+            else spec["format"] == "pairs" or spec["input"] in self._flat_parquet
+            for one, spec in zip(self._keep_alive, self.specs, strict=True)
+        )
 
     def open_in_memory(self) -> None:
         """Takes the iterators, which is left until nothing else can refuse the job."""
@@ -128,4 +138,5 @@ class Inputs:
         if sources is not self.sources:
             from . import _parquet
 
-            _parquet.add_row_groups(self.sources, spec, sources.names(), self.storage_options)
+            if _parquet.add_row_groups(self.sources, spec, sources.names(), self.storage_options):
+                self._flat_parquet.add(spec["input"])

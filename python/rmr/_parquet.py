@@ -13,22 +13,24 @@ from ._options import is_url
 
 if TYPE_CHECKING:
     from . import _core
-    from ._driver import Run
-    from ._stored import Stored
-    from ._tally import Tally
 
+    # Dicts, or what `FlatRows` in src/python/arrays.rs takes.
+    Batch = list[dict[str, Any]] | tuple[int, list[Any]]
+
+# The type in which the engine reads each type of column that it can.
+_FLAT_TYPES = {
+    "bool": "int8",
+    **dict.fromkeys(["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"], "int64"),
+    **dict.fromkeys(["float", "double"], "double"),
+    **dict.fromkeys(["string", "large_string"], "string"),
+    **dict.fromkeys(["binary", "large_binary"], "binary"),
+}
 _BATCH_ROWS = 4096
 _BUFFER = 1 << 20
 
 
 def check_available() -> Any:
     return require("pyarrow.parquet", "parquet", "Parquet")
-
-
-def write(state: Run, stored: Stored, tally: Tally) -> None:
-    from ._parquet_output import write_parts
-
-    tally.counters["bytes_written"] += write_parts(state, stored)
 
 
 class _RemoteFile(io.RawIOBase):
@@ -81,14 +83,20 @@ def _opened(name: str, options: dict[str, Any]) -> Iterator[Any]:
 
 def add_row_groups(
     sources: _core.Sources, spec: dict[str, Any], names: list[str], options: dict[str, Any]
-) -> None:
+) -> bool:
+    """Returns whether the engine can read every column by itself."""
     check_available()
+    are_flat = []
 
     def groups(name: str) -> list[tuple[int, int]]:
         with _opened(name, options) as file:
             if file is None:
                 return []
-            _check_columns(name, file.schema_arrow.names, spec["columns"])
+            schema, wanted = file.schema_arrow, spec["columns"]
+            _check_columns(name, schema.names, wanted)
+            are_flat.extend(
+                str(field.type) in _FLAT_TYPES for field in schema if field.name in (wanted or schema.names)
+            )
             described = map(file.metadata.row_group, range(file.num_row_groups))
             return [(group.num_rows, group.total_byte_size) for group in described]
 
@@ -106,6 +114,7 @@ def add_row_groups(
                 # Encoding can shrink a row to nothing, but it still becomes a dict.
                 sources.add(spec, name, max(size, 16 * rows), (group, first, rows))
             first += rows
+    return all(are_flat)
 
 
 def _check_columns(name: str, present: list[str], wanted: list[str] | None) -> None:
@@ -129,7 +138,7 @@ class RowGroups:
 
     def read(
         self, name: str, group: int, start: int, stop: int, columns: list[str] | None
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[Batch]:
         if self._key != (name, group, columns) or start < self._first:
             self._key, self._batches = (name, group, columns), self._decode(name, group, columns)
             self._first = self._end = 0
@@ -144,12 +153,33 @@ class RowGroups:
                 continue
             piece = self._batch.slice(start - self._first, min(stop, self._end) - start)
             start += len(piece)
-            yield from _dicts(name, piece, columns)
+            yield _flat(piece, columns) or _dicts(name, piece, columns)
 
     def _decode(self, name: str, group: int, columns: list[str] | None) -> Iterator[Any]:
         with _opened(name, self._options) as file:
             if file is not None and group < file.num_row_groups:
                 yield from file.iter_batches(_BATCH_ROWS, [group], columns, use_threads=False)
+
+
+def _flat(batch: Any, columns: list[str] | None) -> Batch | None:
+    import pyarrow
+
+    described = []
+    for name in dict.fromkeys(batch.schema.names if columns is None else columns):
+        column = batch.column(name)
+        if not (kind := _FLAT_TYPES.get(str(column.type))):
+            return None
+        if str(column.type) != kind:
+            column = column.cast(kind)
+        # A slice shares its buffers with the rest of its batch.
+        column = pyarrow.concat_arrays([column])
+        try:
+            column.validate(full=True)
+        except pyarrow.ArrowInvalid:
+            return None
+        validity, *contents = (buffer.to_pybytes() if buffer else b"" for buffer in column.buffers())
+        described.append((name, kind, [validity, *[b"", *contents][-2:]]))
+    return len(batch), described
 
 
 def _dicts(name: str, batch: Any, columns: list[str] | None) -> list[dict[str, Any]]:

@@ -1,18 +1,24 @@
-"""Writes a job's stored records as Parquet part files that share one schema."""
+"""Writes a job's stored records as Parquet part files that share one schema.
+
+Threads encode each row group as a file of its own, in memory. A part is their pages, under one footer.
+"""
 
 from __future__ import annotations
 
+import collections
 import contextlib
-import io
+import copy
+import itertools
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from . import _arrow
+from . import _arrow, _core
 from ._arrow_types import Shape
 from ._options import default_memory, is_url
 
@@ -20,87 +26,120 @@ if TYPE_CHECKING:
     from ._driver import Run
     from ._stored import Stored
 
-_GROUP_BYTES = 16 << 20
+_MAGIC = b"PAR1"
+_LEAST_GROUP, _LARGEST_GROUP = 1 << 20, 16 << 20
+# A row group is held as columns, then encoded, and may wait so for its turn.
+_COPIES = 4
 
 
 class _Widened(Exception):
-    """A record needs more than the schema with which earlier ones were written."""
+    """A record needs more than the schema with which others were written."""
 
 
-def write_parts(state: Run, stored: Stored) -> int:
+def write_local_parts(state: Run, stored: Stored) -> int:
     """Returns the bytes written."""
     options, folder = state.options, state.destination.folder
-    parts = [_arrow.portion(stored, []) for _ in range(state.job.partitions)]
-    for number, name, size, _ in state.store:
-        parts[number].files.append((name, size))
-
-    def write_all(shape: Shape) -> int:
-        return sum(
-            write_part(
-                part, shape, f"{folder}/{state.part_name(number)}", options.output_compression, options.memory
-            )
-            for number, part in enumerate(parts)
-        )
-
+    parts = {
+        f"{folder}/{state.part_name(number)}": stored.portion(files) for number, files in state.by_part()
+    }
+    write = partial(write_parts, parts, options.output_compression, options.memory, options.workers)
     # The first records nearly always show the types, which saves reading the rest twice.
     shape = Shape()
     _arrow.see(shape, next(_arrow.chunks(stored), []))
     with contextlib.suppress(_Widened):
-        return write_all(shape)
-    return write_all(_arrow.find_shape(stored))
+        return sum(write(shape))
+    return sum(write(_arrow.find_shape(stored)))
 
 
-def write_part(stored: Stored, shape: Shape, name: str, compression: str | None, memory: int | None) -> int:
-    """Writes all of `stored` to a path or URL, and returns the file's size."""
-    schema, compression = _arrow.schema_of(shape), compression or "snappy"
-    group_bytes = min(max((memory or default_memory()) // 4, 1 << 20), _GROUP_BYTES)
-    with _RemotePart(name, stored.storage_options) if is_url(name) else open(name, "wb") as file:
-        with pq.ParquetWriter(file, schema, compression=compression, write_page_checksum=True) as writer:
-            # Each row group is encoded while the next is gathered.
-            with ThreadPoolExecutor(1) as encoder:
-                encoding = None
-                for group in _row_groups(stored, shape, group_bytes):
-                    if encoding:
-                        encoding.result()
-                    encoding = encoder.submit(writer.write_table, group)
-                if encoding:
-                    encoding.result()
-        if isinstance(file, _RemotePart):
-            file.upload.finish()
-        else:
-            file.flush()
-            os.fsync(file.fileno())
-        return file.tell()
+def write_parts(
+    parts: dict[str, Stored], compression: str | None, memory: int | None, threads: int, shape: Shape
+) -> list[int]:
+    """Writes each part's records to its path or URL, and returns the files' sizes."""
+    room = (memory or default_memory()) // _COPIES
+    threads = max(min(threads, room // _LEAST_GROUP), 1)
+    share = sum(size for part in parts.values() for _, size in part.files) // (4 * threads)
+    group_bytes = max(min(room // threads, max(share, 4 * _LEAST_GROUP), _LARGEST_GROUP), _LEAST_GROUP)
+
+    def tasks() -> Iterator[Callable[[], tuple[str, Any]]]:
+        for name, part in parts.items():
+            for group in _row_groups(part, group_bytes):
+                yield partial(_encode, name, group, shape, compression or "snappy")
+
+    with ThreadPoolExecutor(threads, "rmr-parquet") as pool:
+        encoded = itertools.groupby(_in_order(pool, tasks(), threads), key=lambda each: each[0])
+        return [_write(name, _joined(file for _, file in files), parts[name]) for name, files in encoded]
 
 
-def _row_groups(stored: Stored, shape: Shape, group_bytes: int) -> Iterator[Any]:
-    schema, held, size = _arrow.schema_of(shape), [], 0
-    for chunk in _arrow.chunks(stored):
+def _in_order(pool: ThreadPoolExecutor, tasks: Iterable[Callable[[], Any]], ahead: int) -> Iterator[Any]:
+    """Unlike `pool.map`, it runs only so many tasks ahead of its reader."""
+    running: collections.deque[Future[Any]] = collections.deque()
+    for task in tasks:
+        running.append(pool.submit(task))
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def _row_groups(part: Stored, group_bytes: int) -> Iterator[Iterator[_arrow.Chunk]]:
+    """At least one, so that a part with no records gets its schema. Each is read when it is iterated."""
+    scan = part.scan(0, _arrow.CHUNK_BYTES)
+    splits, count = part.splits(scan), max(group_bytes // _arrow.CHUNK_BYTES, 1)
+    group = [*itertools.islice(splits, count)]
+    while True:
+        yield map(partial(_arrow.chunk, scan), group)
+        if not (group := [*itertools.islice(splits, count)]):
+            return
+
+
+def _encode(name: str, chunks: Iterator[_arrow.Chunk], shape: Shape, compression: str) -> tuple[str, Any]:
+    shape, schema, batches = copy.deepcopy(shape), _arrow.schema_of(shape), []
+    for chunk in filter(None, chunks):
         _arrow.see(shape, chunk)
         if _arrow.schema_of(shape) != schema:
             raise _Widened
-        held.append(_arrow.batch(chunk, shape, schema))
-        size += held[-1].nbytes
-        if size >= group_bytes:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
+        batches.append(_arrow.batch(chunk, shape, schema))
+    # Differences between integers are smaller than a dictionary of them, and quicker to write.
+    integers = [field.name for field in schema if field.type == pa.int64()]
+    is_flat = not any(pa.types.is_nested(field.type) or "." in field.name for field in schema)
+    encodings = {
+        "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+        "use_dictionary": [name for name in schema.names if name not in integers],
+    }
+    # A page index would hold offsets that `join_footers` does not move.
+    settings = {"write_page_checksum": True, "write_page_index": False, **(encodings if is_flat else {})}
+    file = pa.BufferOutputStream()
+    with pq.ParquetWriter(file, schema, compression=compression, **settings) as writer:
+        if batches:
+            writer.write_table(pa.Table.from_batches(batches))
+    return name, file.getvalue()
 
 
-class _RemotePart(io.RawIOBase):
-    def __init__(self, url: str, options: dict[str, Any]) -> None:
+def _joined(files: Iterable[Any]) -> Iterator[bytes | memoryview]:
+    """A file is the magic, pages, a footer, four bytes for the footer's length, and the magic."""
+    footers, distance = [], 0
+    yield _MAGIC
+    for file in map(memoryview, files):
+        pages_end = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
+        footers.append((bytes(file[pages_end:-8]), distance))
+        distance += pages_end - len(_MAGIC)
+        yield file[len(_MAGIC) : pages_end]
+    footer = _core.join_footers(footers)
+    yield footer + len(footer).to_bytes(4, "little") + _MAGIC
+
+
+def _write(name: str, pieces: Iterator[bytes | memoryview], part: Stored) -> int:
+    if is_url(name):
         from . import _remote
 
-        self.upload, self._size = _remote.create(url, options), 0
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, content: Any) -> int:
-        self.upload.write(content)
-        self._size += len(content)
-        return len(content)
-
-    def tell(self) -> int:
-        return self._size
+        upload, size = _remote.create(name, part.storage_options), 0
+        for piece in pieces:
+            upload.write(bytes(piece))
+            size += len(piece)
+        upload.finish()
+        return size
+    with open(name, "wb") as file:
+        file.writelines(pieces)
+        file.flush()
+        os.fsync(file.fileno())
+        return file.tell()

@@ -87,15 +87,28 @@ class Stored:
         engine.plan(sources, split_bytes)
         return _core.Scan(engine, host.codec)
 
-    def batches(self) -> Iterator[list[Any]]:
-        yield from self.checked(self.scan(0, _ITERATION_SPLIT).next_records)
+    @staticmethod
+    def splits(scan: _core.Scan) -> Iterator[bytes]:
+        while split := scan.engine.next_split(0):
+            yield split[0]
 
-    def checked(self, read: Callable[[], Any]) -> Iterator[Any]:
-        """What a scan's `read` gives, up to its end."""
+    def read(self, split_bytes: int, read: Callable[[_core.Scan, bytes], Any]) -> Iterator[Any]:
+        """What `read` makes of each split, in order."""
+        scan = self.scan(0, split_bytes)
         try:
-            while (batch := read()) is not None:
-                yield batch
+            for split in self.splits(scan):
+                yield read(scan, split)
         except (OSError, Error):
             # If the files were closed or replaced under the reader, that is the better explanation.
             self.check()
             raise
+
+    def batches(self) -> Iterator[list[Any]]:
+        return self.read(_ITERATION_SPLIT, _core.Scan.records)
+
+    def starts_plain(self) -> bool:
+        """Whether the first records need no Python to be read, which the rest then seldom do."""
+        return bool(next(self.read(_ITERATION_SPLIT, _core.Scan.is_plain), True))
+
+    def portion(self, files: list[tuple[str, int]]) -> Stored:
+        return Stored(self.layout, files, self.classes, self.storage_options)

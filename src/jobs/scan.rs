@@ -6,23 +6,54 @@ use std::collections::BinaryHeap;
 use crate::Result;
 use crate::input::{Feed, Format, Plan, Position, Reading, Split, Wants};
 use crate::runtime::Context;
+use crate::typed::arrow::ArrowTable;
 use crate::typed::column::Collected;
-use crate::typed::key::{self, Kind};
-use crate::typed::{Value, value};
+use crate::typed::{Layout, Value, frames, key, value};
 
-/// Calls `visit` with each record of a split of stored records.
+/// Calls `visit` with each stretch of a split's stored records.
+#[inline]
+fn for_each_chunk(
+    reading: &mut Reading,
+    split: Split,
+    mut visit: impl FnMut(Layout, &[u8]) -> Result<()>,
+) -> Result<()> {
+    split.pieces.into_iter().try_for_each(|piece| {
+        reading.read(piece, &mut |chunk, _| match chunk.source.reader.format {
+            Format::Stored(layout) => visit(layout, chunk.bytes),
+            _ => unreachable!("a result is stored"),
+        })
+    })
+}
+
 #[inline]
 pub fn for_each_record(
     reading: &mut Reading,
     split: Split,
     mut visit: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
-    split.pieces.into_iter().try_for_each(|piece| {
-        reading.read(piece, &mut |chunk, _| match chunk.source.reader.format {
-            Format::Stored(layout) => layout.for_each(chunk.bytes, |_, record| visit(record)),
-            _ => unreachable!("a result is stored"),
-        })
-    })
+    for_each_chunk(reading, split, |layout, bytes| layout.for_each(bytes, |_, record| visit(record)))
+}
+
+/// A split's records as columns, if they are flat and of one form.
+pub fn table(reading: &mut Reading, split: Split) -> Result<Option<ArrowTable>> {
+    let (mut table, mut is_flat) = (ArrowTable::default(), true);
+    for_each_chunk(reading, split, |layout, bytes| {
+        if let Layout::Typed(_) = layout {
+            is_flat = is_flat && frames::records(bytes).all(|record| table.push(record).is_some());
+            return Ok(());
+        }
+        layout.for_each_line(
+            bytes,
+            true,
+            #[inline(always)]
+            |line| {
+                is_flat = is_flat && table.push_line(&line).is_some();
+                Ok(())
+            },
+        )
+    })?;
+    table.columns.iter_mut().for_each(|column| column.finish(table.rows));
+    Ok(is_flat.then_some(table))
 }
 
 /// Folds the records of each unbroken stretch that a thread reads, and returns the folds in order.
@@ -109,7 +140,7 @@ impl Best {
         if !number.is_nan() {
             key::write_scalar(value_order, Value::peek(value), false);
         }
-        write_key(&mut key, key_order, false)?;
+        key::write_value(key_order, &mut key, 0)?;
         record.clone_into(own);
         if self.heap.len() < count {
             self.heap.push(self.candidate.clone());
@@ -129,17 +160,4 @@ fn as_float(value: &[u8]) -> Option<f64> {
         Value::Float(number) => Some(number),
         _ => None,
     }
-}
-
-fn write_key(bytes: &mut &[u8], out: &mut Vec<u8>, nested: bool) -> Option<()> {
-    match Value::read(bytes) {
-        Value::Tuple(items) => {
-            out.push(Kind::Tuple as u8);
-            (0..items).try_for_each(|_| write_key(bytes, out, true))?;
-            out.push(key::END);
-        }
-        Value::List(_) | Value::Dict(_) | Value::Number(_) | Value::Opaque(_) => return None,
-        scalar => drop(key::write_scalar(out, scalar, nested)),
-    }
-    Some(())
 }

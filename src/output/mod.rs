@@ -6,6 +6,7 @@
 mod durable;
 mod emitter;
 mod ordered;
+pub mod parquet;
 mod parts;
 mod segments;
 mod target;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use crate::Result;
 use crate::runtime::{Host, Location};
-use crate::typed::{Layout, text};
+use crate::typed::{Layout, json, text};
 
 pub struct Target {
     pub layout: Layout,
@@ -40,9 +40,21 @@ impl Output {
     pub fn render(&self, layout: Layout, records: &[u8], host: &dyn Host) -> Result<Option<Vec<u8>>> {
         let mut lines = None;
         if self.style == Style::JsonLines || matches!(layout, Layout::Typed(_)) {
-            let lines = lines.insert(Vec::with_capacity(records.len()));
-            let write = if self.style == Style::Text { text::write_line } else { text::write_json_line };
-            layout.for_each(records, |_, record| write(record, host, lines))?;
+            let lines = lines.insert(Vec::with_capacity(2 * records.len()));
+            match (layout, self.style) {
+                (_, Style::Text) => {
+                    layout.for_each(records, |_, record| text::write_line(record, host, lines))
+                }
+                (Layout::Typed(_), _) => {
+                    layout.for_each(records, |_, record| json::write_line(record, host, lines))
+                }
+                _ => layout.for_each_line(
+                    records,
+                    false,
+                    #[inline(always)]
+                    |line| json::write_text_line(&line, host, lines),
+                ),
+            }?;
         }
         Ok(self
             .compression

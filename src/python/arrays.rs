@@ -1,8 +1,11 @@
-//! NumPy arrays as the engine's columns. `rmr._arrays` has made them flat, contiguous and native.
+//! NumPy's and Arrow's arrays as the engine's columns. `rmr._arrays` and `rmr._parquet` have made them flat,
+//! contiguous and native.
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
+use crate::typed::arrow::{ArrowColumn, Kind};
 use crate::typed::column::Column;
 
 enum Borrowed<'py> {
@@ -56,5 +59,24 @@ impl<'py> Columns<'py> {
 
     pub fn sides(&self) -> PyResult<[Column<'_>; 2]> {
         Ok([self.keys.column()?, self.values.column()?])
+    }
+}
+
+/// Some rows of named columns.
+pub struct FlatRows {
+    pub columns: Vec<(String, ArrowColumn)>,
+    pub rows: usize,
+}
+
+impl FlatRows {
+    /// From a count of rows and, for each column, its name, Arrow's name for its type, and its three buffers.
+    pub fn new(batch: &Bound<PyAny>) -> PyResult<Self> {
+        let (rows, columns): (usize, Vec<(String, String, [PyBackedBytes; 3])>) = batch.extract()?;
+        let column = |(name, kind, buffers): (String, String, [PyBackedBytes; 3])| {
+            let [validity, offsets, data] = buffers.map(|bytes| bytes.to_vec());
+            let kind = Kind::ALL.into_iter().find(|one| one.arrow_name() == kind);
+            (name, ArrowColumn { kind, validity, offsets, data })
+        };
+        Ok(Self { columns: columns.into_iter().map(column).collect(), rows })
     }
 }

@@ -33,16 +33,22 @@ impl From<Error> for Failure {
     }
 }
 
+/// A key that is not spelled the usual way. An object is encoded only if its key proves to be new.
+pub enum Spelling {
+    Object(Py<PyAny>),
+    Typed(Vec<u8>),
+}
+
 pub struct Outlet<'a> {
-    job: &'a Functions,
+    pub(super) job: &'a Functions,
     /// Jobs that group use this; the others use `sorter`.
-    grouper: Option<Grouper>,
-    /// The keys in the grouper's batch that are not spelled the usual way.
-    spelled: Vec<Py<PyAny>>,
-    fold: Fold,
-    counts: bool,
-    sorter: Sorter,
-    bytes: Vec<u8>,
+    pub(super) grouper: Option<Grouper>,
+    /// For the keys in the grouper's batch.
+    pub(super) spelled: Vec<Spelling>,
+    pub(super) fold: Fold,
+    pub(super) counts: bool,
+    pub(super) sorter: Sorter,
+    pub(super) bytes: Vec<u8>,
 }
 
 impl<'a> Outlet<'a> {
@@ -98,7 +104,7 @@ impl<'a> Outlet<'a> {
         taken.map_err(Failure::Refused)?;
         // While a record may yet be skipped, what it emitted must stay where it can be taken back.
         if task.context.settings.max_bad_records == 0 {
-            return Ok(self.settle(item.py(), task)?);
+            return Ok(self.settle(Some(item.py()), task)?);
         }
         let (held, usual) = match &self.grouper {
             Some(grouper) => (grouper.batch.size(), 0),
@@ -131,7 +137,7 @@ impl<'a> Outlet<'a> {
         };
         check_size(batch.bytes.len() - start, task)?;
         if !is_usual {
-            self.spelled.push(key.clone().unbind());
+            self.spelled.push(Spelling::Object(key.clone().unbind()));
         }
         batch.push(start..end, is_usual, staged);
         Ok(())
@@ -207,9 +213,9 @@ impl<'a> Outlet<'a> {
         Ok(Some(()))
     }
 
-    /// Moves on what has been emitted, if there is enough of it.
+    /// Moves on what has been emitted, if there is enough of it. `py` says whether the GIL is held.
     #[inline(always)]
-    pub fn settle(&mut self, py: Python, task: &mut MapTask) -> Result<()> {
+    pub fn settle(&mut self, py: Option<Python>, task: &mut MapTask) -> Result<()> {
         match &mut self.grouper {
             Some(grouper) if grouper.batch.is_full() => self.flush(py, task),
             None if self.sorter.is_full(task.context.budget.buffer) => self.seal(py, task),
@@ -218,23 +224,27 @@ impl<'a> Outlet<'a> {
     }
 
     #[inline(never)]
-    fn flush(&mut self, py: Python, task: &mut MapTask) -> Result<()> {
+    fn flush(&mut self, py: Option<Python>, task: &mut MapTask) -> Result<()> {
         // A mapper that is no Python function never looks at signals itself.
-        py.check_signals()?;
+        py.map(Python::check_signals).transpose()?;
         let mut hooks = MapHooks::new(self.job, task.context, std::mem::take(&mut self.spelled));
         self.grouper.as_mut().unwrap().flush(task, &mut hooks)
     }
 
     #[inline(never)]
-    pub fn seal(&mut self, py: Python, task: &mut MapTask) -> Result<()> {
+    pub fn seal(&mut self, py: Option<Python>, task: &mut MapTask) -> Result<()> {
         let mut hooks = MapHooks::new(self.job, task.context, std::mem::take(&mut self.spelled));
-        match &mut self.grouper {
-            Some(grouper) if hooks.calls_python() => grouper.seal(task, &mut hooks),
-            Some(grouper) => py.detach(|| grouper.seal(task, &mut hooks)),
+        let py = py.filter(|_| !hooks.calls_python());
+        let mut seal = || match &mut self.grouper {
+            Some(grouper) => grouper.seal(task, &mut hooks),
             None => {
                 task.counters.map_output_records += self.sorter.len() as u64;
-                py.detach(|| self.sorter.drain(task.context, false).map(|run| task.add(run)))
+                self.sorter.drain(task.context, false).map(|run| task.add(run))
             }
+        };
+        match py {
+            Some(py) => py.detach(seal),
+            None => seal(),
         }
     }
 }

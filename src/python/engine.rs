@@ -144,7 +144,7 @@ impl Engine {
     }
 
     #[getter]
-    fn whole_groups<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+    fn together<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
         pack(py, &self.0.shape().together)
     }
 

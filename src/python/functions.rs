@@ -30,6 +30,10 @@ pub struct Input {
     pub parser: Parser,
     /// Without one, each record is one item.
     pub mapper: Option<Py<PyAny>>,
+    /// Whether `Outlet::pick` does what the mapper does. It takes its key from `columns`, or else from a pair.
+    pub is_picked: bool,
+    /// Their labels, as typed values.
+    pub columns: Vec<Vec<u8>>,
     /// In a join, 0 for the left and 1 for the right.
     pub side: Option<u8>,
 }
@@ -71,10 +75,19 @@ impl Functions {
             "join" => Kind::Join { keeps: field(spec, "keeps")? },
             _ => Kind::Reduce(Reduce::new(spec)?),
         };
+        let codec: Py<Codec> = host.getattr("codec")?.extract()?;
         let input = |input: Bound<PyAny>| {
+            let (mapper, labels): (Option<_>, Vec<Bound<PyAny>>) =
+                (field(&input, "mapper")?, field(&input, "key_columns")?);
+            let typed = |label| {
+                let mut bytes = Vec::new();
+                codec.get().write(label, &mut bytes).map(|()| bytes)
+            };
             Ok(Input {
                 parser: Parser::new(&input)?,
-                mapper: field(&input, "mapper")?,
+                is_picked: mapper.is_none() || !labels.is_empty(),
+                columns: labels.iter().map(typed).collect::<PyResult<_>>()?,
+                mapper,
                 side: field(&input, "side")?,
             })
         };
@@ -85,7 +98,7 @@ impl Functions {
                 .map(input)
                 .collect::<PyResult<_>>()?,
             role: field(spec, "role")?,
-            codec: host.getattr("codec")?.extract()?,
+            codec,
             host: host.clone().unbind(),
             marker: field(spec, "marker")?,
         })

@@ -7,6 +7,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use super::arrays::FlatRows;
 use super::codec::{rare, scalar};
 use super::context;
 use super::emit::{Failure, Outlet};
@@ -16,6 +17,7 @@ use super::host::attach;
 use crate::input::{BadRecord, Chunk, Source};
 use crate::jobs::{MapTask, Mapper};
 use crate::runtime::Context;
+use crate::typed::arrow::for_each_dict;
 use crate::{Error, Result};
 
 pub struct Mapping<'a> {
@@ -61,9 +63,28 @@ impl<'a> Mapping<'a> {
             None => self.outlet.emit(input, record, task),
         };
         match outcome {
-            Ok(()) => self.outlet.settle(py, task),
+            Ok(()) => self.outlet.settle(Some(py), task),
             Err(failure) => self.fail(py, failure, mark, task, &describe),
         }
+    }
+
+    /// Maps a typed record on a thread that does not hold the GIL, and takes that only if it must.
+    #[inline(always)]
+    fn pick_record(
+        &mut self,
+        source: &Arc<Source>,
+        record: &[u8],
+        task: &mut MapTask,
+        describe: impl Fn(&Bound<PyAny>, String) -> BadRecord,
+    ) -> Result<()> {
+        let input = &self.job.inputs[source.reader.input as usize];
+        if self.outlet.pick(input, record).is_some() {
+            return self.outlet.settle(None, task);
+        }
+        self.enter(Some(source), task, |this, py, task| {
+            let record = this.job.codec.get().read(py, &mut { record })?;
+            this.map_record(input, &record, task, |cause| describe(&record, cause))
+        })
     }
 
     #[cold]
@@ -85,7 +106,7 @@ impl<'a> Mapping<'a> {
             Failure::Raised(error) => {
                 self.outlet.truncate(mark);
                 // What was taken back still lies in the batch until it is flushed.
-                self.outlet.settle(py, task)?;
+                self.outlet.settle(Some(py), task)?;
                 task.reject(|| blame(format!("the {} raised {error}", self.job.role), error))
             }
         }
@@ -130,6 +151,18 @@ impl Mapper for Mapping<'_> {
     fn map(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()> {
         let job = self.job;
         let input = &job.inputs[chunk.source.reader.input as usize];
+        let describe = |at, text: Option<&[u8]>, record: &Bound<PyAny>, cause| match text {
+            Some(text) => chunk.bad_record(at, text, cause),
+            None => chunk.bad_record(0, shown(record).as_bytes(), cause),
+        };
+        if input.is_picked && input.parser.is_typed(chunk) {
+            return input.parser.for_each_typed(chunk, |at, text, record| {
+                task.counters.map_input_records += 1;
+                self.pick_record(chunk.source, record, task, |record, cause| {
+                    describe(at, text, record, cause)
+                })
+            });
+        }
         self.enter(Some(chunk.source), task, |this, py, task| {
             input.parser.for_each(
                 job.codec.bind(py),
@@ -138,10 +171,9 @@ impl Mapper for Mapping<'_> {
                     task.counters.map_input_records += 1;
                     context::set_offset(chunk.offset + at as u64);
                     match parsed {
-                        Ok(record) => this.map_record(input, &record, task, |cause| match text {
-                            Some(text) => chunk.bad_record(at, text, cause),
-                            None => chunk.bad_record(0, shown(&record).as_bytes(), cause),
-                        }),
+                        Ok(record) => {
+                            this.map_record(input, &record, task, |cause| describe(at, text, &record, cause))
+                        }
                         Err(cause) => task.reject(|| chunk.bad_record(at, text.unwrap_or_default(), cause)),
                     }
                 },
@@ -151,35 +183,52 @@ impl Mapper for Mapping<'_> {
 
     fn map_rows(&mut self, source: &Arc<Source>, rows: Range<u64>, task: &mut MapTask) -> Result<()> {
         let (job, index, all) = (self.job, source.reader.input, source.rows.expect("a source of rows"));
-        let input = &job.inputs[index as usize];
+        let (input, mut row) = (&job.inputs[index as usize], all.first + rows.start);
+        let describe =
+            |record: &Bound<PyAny>, cause| BadRecord::new(source, 0, 0, shown(record).as_bytes(), cause);
+        task.counters.map_input_records += rows.end - rows.start;
         self.enter(Some(source), task, |this, py, task| {
-            let records = job
-                .host
-                .bind(py)
-                .call_method1("rows", (index, source.location.name(), all.group, rows.start, rows.end))?;
-            task.counters.map_input_records += rows.end - rows.start;
-            if input.mapper.is_none() {
-                match this.outlet.emit_arrays(input, &records, task) {
-                    Ok(None) => {}
-                    Ok(Some(())) => return Ok(()),
+            let mut map_next = |this: &mut Self, record: Bound<PyAny>, task: &mut MapTask| {
+                context::set_offset(row);
+                row += 1;
+                this.map_record(input, &record, task, |cause| describe(&record, cause))
+            };
+            let arguments = (index, source.location.name(), all.group, rows.start, rows.end);
+            for batch in job.host.bind(py).call_method1("rows", arguments)?.try_iter()? {
+                let batch = batch?;
+                if let Ok(flat) = batch.cast::<PyTuple>() {
+                    let FlatRows { columns, rows } = FlatRows::new(flat)?;
+                    if input.is_picked {
+                        py.detach(|| {
+                            for_each_dict(&columns, rows, |record| {
+                                this.pick_record(source, record, task, describe)
+                            })
+                        })?;
+                    } else {
+                        for_each_dict(&columns, rows, |mut record| {
+                            map_next(this, job.codec.get().read(py, &mut record)?, task)
+                        })?;
+                    }
+                    continue;
+                }
+                let taken = if input.mapper.is_none() {
+                    this.outlet.emit_arrays(input, &batch, task)
+                } else {
+                    Ok(None)
+                };
+                match taken {
+                    Ok(Some(())) => {}
+                    Ok(None) => batch.try_iter()?.try_for_each(|record| map_next(this, record?, task))?,
                     Err(failure) => {
-                        return this
-                            .fail(py, failure, 0, task, &|cause| BadRecord::new(source, 0, 0, &[], cause));
+                        this.fail(py, failure, 0, task, &|cause| BadRecord::new(source, 0, 0, &[], cause))?
                     }
                 }
-            }
-            for (record, row) in records.try_iter()?.zip(all.first + rows.start..) {
-                let record = record?;
-                context::set_offset(row);
-                this.map_record(input, &record, task, |cause| {
-                    BadRecord::new(source, 0, 0, shown(&record).as_bytes(), cause)
-                })?;
             }
             Ok(())
         })
     }
 
     fn seal(&mut self, task: &mut MapTask) -> Result<()> {
-        self.enter(None, task, |this, py, task| this.outlet.seal(py, task))
+        self.enter(None, task, |this, py, task| this.outlet.seal(Some(py), task))
     }
 }

@@ -10,6 +10,7 @@ mod functions;
 mod host;
 mod keys;
 mod mapping;
+mod picking;
 mod records;
 mod reducing;
 mod results;
@@ -22,6 +23,7 @@ mod values;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
 use crate::runtime::{Counters, Location, platform};
@@ -46,6 +48,14 @@ fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> crate::Result<T> {
 
 fn field<'py, T: FromPyObjectOwned<'py>>(dict: &Bound<'py, PyAny>, name: &str) -> PyResult<T> {
     dict.get_item(name)?.extract().map_err(Into::into)
+}
+
+#[pyfunction]
+fn join_footers(files: Vec<(PyBackedBytes, i64)>) -> PyResult<Vec<u8>> {
+    let joined =
+        crate::output::parquet::join_footers(files.iter().map(|(footer, distance)| (&**footer, *distance)));
+    Ok(joined
+        .map_err(|error| crate::Error::Internal(format!("a footer from pyarrow is unreadable: {error}")))?)
 }
 
 #[pyfunction]
@@ -90,6 +100,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(keys::sort_key, module)?)?;
     module.add_function(wrap_pyfunction!(spec::empty_part, module)?)?;
     module.add_function(wrap_pyfunction!(spec::typed_layout, module)?)?;
+    module.add_function(wrap_pyfunction!(join_footers, module)?)?;
     module.add_function(wrap_pyfunction!(exchange, module)?)?;
     module.add_function(wrap_pyfunction!(remove_tree, module)?)?;
     module.add_function(wrap_pyfunction!(usable_cores, module)?)?;

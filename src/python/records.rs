@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use memchr::memmem;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyList};
@@ -13,14 +12,17 @@ use super::field;
 use crate::Result;
 use crate::input::csv::{self, Dialect, Row};
 use crate::input::{Chunk, Encoding, Format, decode, lines};
+use crate::jobs::Field;
 use crate::typed::text::excerpt;
+use crate::typed::{Line, Value};
 
 pub enum Parser {
     /// The source's format says all.
     Plain,
     JsonLines,
     Pairs {
-        separator: Vec<u8>,
+        /// The first field of a line is its key.
+        separator: Field,
     },
     /// For some columns, by name or by index, a function that converts their cells.
     Csv {
@@ -39,9 +41,42 @@ impl Parser {
     pub fn new(spec: &Bound<PyAny>) -> PyResult<Self> {
         Ok(match field::<String>(spec, "format")?.as_str() {
             "jsonl" => Self::JsonLines,
-            "pairs" => Self::Pairs { separator: field::<PyBackedBytes>(spec, "sep")?.to_vec() },
+            "pairs" => Self::Pairs { separator: Field::new(1, Some(&field::<PyBackedBytes>(spec, "sep")?)) },
             "csv" => Self::Csv { types: field(spec, "types")? },
             _ => Self::Plain,
+        })
+    }
+
+    /// Whether the records are made as typed values, which takes no GIL, and not as objects.
+    pub fn is_typed(&self, chunk: Chunk) -> bool {
+        matches!(self, Self::Pairs { .. }) || matches!(chunk.source.reader.format, Format::Stored(_))
+    }
+
+    /// Gives `visit` where each record starts in its chunk, its text if it has any, and the record.
+    #[inline(always)]
+    pub fn for_each_typed(
+        &self,
+        chunk: Chunk,
+        mut visit: impl FnMut(usize, Option<&[u8]>, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let separator = match (&chunk.source.reader.format, self) {
+            (Format::Stored(layout), _) => {
+                return layout.for_each(chunk.bytes, |at, record| visit(at, None, record));
+            }
+            (_, Self::Pairs { separator }) => separator,
+            _ => unreachable!("this reader makes objects"),
+        };
+        let (is_raw, mut record) = (chunk.source.reader.encoding == Encoding::Raw, Vec::new());
+        lines::for_each(chunk.bytes, |start, end| {
+            let line = &chunk.bytes[start..end];
+            if line.is_empty() {
+                return Ok(());
+            }
+            let (key, rest) = separator.cut(&chunk.bytes[start..], line.len());
+            let string = |bytes| if is_raw { Value::Bytes(bytes) } else { Value::Str(bytes) };
+            record.clear();
+            Line { start, key: Some(string(key)), value: string(rest) }.write(&mut record);
+            visit(start, Some(line), &record)
         })
     }
 
@@ -53,8 +88,8 @@ impl Parser {
     ) -> Result<()> {
         let py = codec.py();
         match (&chunk.source.reader.format, self) {
-            (Format::Stored(layout), _) => layout.for_each(chunk.bytes, |at, mut record| {
-                visit(at, None, Ok(codec.get().read(py, &mut record)?))
+            _ if self.is_typed(chunk) => self.for_each_typed(chunk, |at, text, mut record| {
+                visit(at, text, Ok(codec.get().read(py, &mut record)?))
             }),
             (Format::Csv(dialect), Self::Csv { types }) => {
                 for_each_row(chunk, *dialect, types.bind(py), visit)
@@ -79,12 +114,6 @@ impl Parser {
                 let record = match self {
                     Self::JsonLines if line.trim_ascii().is_empty() => return Ok(()),
                     Self::JsonLines => json(py, line),
-                    Self::Pairs { .. } if line.is_empty() => return Ok(()),
-                    Self::Pairs { separator } => {
-                        let (key, rest) = memmem::find(line, separator)
-                            .map_or((line, &[][..]), |at| (&line[..at], &line[at + separator.len()..]));
-                        Ok((text(py, chunk, key)?, text(py, chunk, rest)?).into_pyobject(py)?.into_any())
-                    }
                     _ => Ok(text(py, chunk, line)?),
                 };
                 visit(start, Some(line), record)

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 
 use super::codec::Codec;
 use super::context;
-use super::emit::pair;
+use super::emit::{Spelling, pair};
 use super::errors::{build, is_failure};
 use super::functions::{Functions, Kind, Reduce};
 use super::host::attach;
@@ -34,12 +34,12 @@ fn blame<'a>(role: &'a str, key: &'a Bound<PyAny>) -> impl Fn(PyErr) -> Error + 
 pub struct MapHooks<'a> {
     job: &'a Functions,
     context: &'a Context,
-    spelled: Vec<Py<PyAny>>,
+    spelled: Vec<Spelling>,
     key: Vec<u8>,
 }
 
 impl<'a> MapHooks<'a> {
-    pub fn new(job: &'a Functions, context: &'a Context, spelled: Vec<Py<PyAny>>) -> Self {
+    pub fn new(job: &'a Functions, context: &'a Context, spelled: Vec<Spelling>) -> Self {
         Self { job, context, spelled, key: Vec::new() }
     }
 
@@ -65,10 +65,13 @@ impl<'a> MapHooks<'a> {
 
 impl Hooks for MapHooks<'_> {
     fn spell(&mut self, nth: usize, out: &mut Vec<u8>) -> Result<()> {
-        attach(|py| {
-            let key = self.spelled[nth].bind(py);
-            self.job.codec.get().write(key, out).map_err(blame("", key))
-        })
+        match &self.spelled[nth] {
+            Spelling::Typed(key) => out.extend_from_slice(key),
+            Spelling::Object(key) => {
+                attach(|py| self.job.codec.get().write(key.bind(py), out).map_err(blame("", key.bind(py))))?
+            }
+        }
+        Ok(())
     }
 
     fn part(&mut self, key: &[u8], spelling: Option<&[u8]>) -> Result<Option<u16>> {

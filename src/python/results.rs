@@ -6,28 +6,42 @@ use pyo3::types::{PyBytes, PyList};
 
 use super::codec::{Codec, string};
 use super::engine::Engine;
-use crate::input::{Feed, Reading, Wants};
+use super::unpack;
+use crate::input::{Reading, Wants};
 use crate::jobs::scan;
-use crate::typed::arrow::{ArrowTable, Form};
+use crate::typed::Value;
+use crate::typed::arrow::{ArrowColumn, ArrowTable, Form};
 use crate::typed::column::Collected;
 
 /// An array and its unit of time, or `None` if no array type holds the values.
 type Array<'py> = (Option<Bound<'py, PyAny>>, Option<u8>);
 
-/// The sources of the engine's plan are the result's files.
+/// The sources of the engine's plan are the result's files. Any thread may read any of its splits.
 #[pyclass(frozen, module = "rmr._core")]
 pub struct Scan {
+    #[pyo3(get)]
     engine: Py<Engine>,
     codec: Py<Codec>,
 }
 
 impl Scan {
-    /// Gives `visit` each record of the next split, and says whether there was one.
-    fn next(&self, visit: impl FnMut(&[u8]) -> crate::Result<()>) -> crate::Result<bool> {
-        let state = self.engine.get().state();
-        let Some(split) = state.plan().next(&state.context, 0)? else { return Ok(false) };
-        scan::for_each_record(&mut Reading::new(&state.context, Wants::Records, false), split, visit)
-            .map(|()| true)
+    fn reading(&self) -> Reading<'_> {
+        Reading::new(&self.engine.get().state().context, Wants::Records, false)
+    }
+
+    /// Arrow's name for the type, the three buffers, and `ArrowColumn::extremes`.
+    fn export<'py>(
+        &self,
+        py: Python<'py>,
+        column: &ArrowColumn,
+        extremes: [Value; 3],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut samples = Vec::new();
+        Value::List(3).write(&mut samples);
+        extremes.iter().for_each(|value| value.write(&mut samples));
+        let buffers = [&column.validity, &column.offsets, &column.data].map(|bytes| PyBytes::new(py, bytes));
+        let kind = column.kind.map(|kind| kind.arrow_name());
+        Ok((kind, buffers, self.codec.get().read(py, &mut &samples[..])?).into_pyobject(py)?.into_any())
     }
 }
 
@@ -38,44 +52,40 @@ impl Scan {
         Self { engine, codec }
     }
 
-    fn next_records<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyList>>> {
+    fn records<'py>(&self, py: Python<'py>, split: &[u8]) -> PyResult<Bound<'py, PyList>> {
         let records = PyList::empty(py);
-        Ok(self
-            .next(|mut record| Ok(records.append(self.codec.get().read(py, &mut record)?)?))?
-            .then_some(records))
+        scan::for_each_record(&mut self.reading(), unpack(split)?, |mut record| {
+            Ok(records.append(self.codec.get().read(py, &mut record)?)?)
+        })?;
+        Ok(records)
     }
 
-    /// The next records as their count, their field names and Arrow's buffers; as a list if they are not flat.
-    fn next_table<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let (mut table, mut records) = (Some(ArrowTable::default()), Vec::new());
-        let add = |record: &[u8]| {
-            table.take_if(|table| table.push(record).is_none());
-            records.extend_from_slice(record);
-            Ok(())
-        };
-        if !py.detach(|| self.next(add))? {
-            return Ok(None);
-        }
-        let Some(ArrowTable { form: Some(form), rows, columns }) = table else {
-            let (list, mut rest) = (PyList::empty(py), &records[..]);
-            while !rest.is_empty() {
-                list.append(self.codec.get().read(py, &mut rest)?)?;
+    /// Whether the engine can read all of every record without Python.
+    fn is_plain(&self, split: &[u8]) -> PyResult<bool> {
+        let mut is_plain = true;
+        scan::for_each_record(&mut self.reading(), unpack(split)?, |mut record| {
+            while !record.is_empty() {
+                is_plain &= !matches!(Value::read(&mut record), Value::Opaque(_) | Value::Number(_));
             }
-            return Ok(Some(list.into_any()));
+            Ok(())
+        })?;
+        Ok(is_plain)
+    }
+
+    /// The records' count, their field names and their columns, if they are flat and of one form.
+    fn table<'py>(&self, py: Python<'py>, split: &[u8]) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let table = py.detach(|| scan::table(&mut self.reading(), unpack(split)?))?;
+        let Some(ArrowTable { form: Some(form), rows, columns }) = &table else { return Ok(None) };
+        let names = match form {
+            Form::Fields(names) => {
+                Some(names.iter().map(|name| string(py, name)).collect::<PyResult<Vec<_>>>()?)
+            }
+            _ => None,
         };
-        let names = if let Form::Fields(names) = form {
-            Some(names.iter().map(|name| string(py, name)).collect::<PyResult<Vec<_>>>()?)
-        } else {
-            None
-        };
-        let columns = columns.into_iter().map(|mut column| {
-            column.finish(rows);
-            (
-                column.kind,
-                [column.validity, column.offsets, column.data].map(|bytes| PyBytes::new(py, &bytes)),
-            )
-        });
-        Ok(Some((rows, names, columns.collect::<Vec<_>>()).into_pyobject(py)?.into_any()))
+        let extremes: Vec<_> = py.detach(|| columns.iter().map(|column| column.extremes(*rows)).collect());
+        let columns =
+            columns.iter().zip(extremes).map(|(column, extremes)| self.export(py, column, extremes));
+        Ok(Some((rows, names, columns.collect::<PyResult<Vec<_>>>()?).into_pyobject(py)?.into_any()))
     }
 
     fn top<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {

@@ -1,6 +1,7 @@
 //! Flat records of one form as columns, laid out as Arrow lays them out.
 
-use super::Value;
+use super::varint::take_array;
+use super::{Line, Value, value};
 
 #[derive(PartialEq)]
 pub enum Form {
@@ -10,12 +11,31 @@ pub enum Form {
     Fields(Vec<Vec<u8>>),
 }
 
+/// The type of a column's values. Booleans take a byte each.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Bool,
+    Int,
+    Float,
+    Str,
+    Bytes,
+}
+
+impl Kind {
+    pub const ALL: [Self; 5] = [Self::Bool, Self::Int, Self::Float, Self::Str, Self::Bytes];
+
+    pub fn arrow_name(self) -> &'static str {
+        ["int8", "int64", "double", "string", "binary"][self as usize]
+    }
+}
+
 #[derive(Default)]
 pub struct ArrowColumn {
-    /// Arrow's name for the type, once a value has shown it. Booleans take a byte each.
-    pub kind: Option<&'static str>,
+    /// Set once a value has shown it.
+    pub kind: Option<Kind>,
+    /// A bit for each value that is not null. Those past its end are not either.
     pub validity: Vec<u8>,
-    /// Where each string ends, after a leading zero.
+    /// Where each string ends, after where the first starts.
     pub offsets: Vec<u8>,
     pub data: Vec<u8>,
 }
@@ -36,10 +56,11 @@ impl ArrowTable {
         }
         match (self.form.as_ref()?, Value::read(&mut record)) {
             (Form::Scalar, value) => self.columns[0].push(self.rows, value)?,
-            (Form::Pair, Value::Tuple(2)) => self
-                .columns
-                .iter_mut()
-                .try_for_each(|column| column.push(self.rows, Value::read(&mut record)))?,
+            (Form::Pair, Value::Tuple(2)) => {
+                for column in &mut self.columns {
+                    column.push(self.rows, Value::read(&mut record))?;
+                }
+            }
             (Form::Fields(names), Value::Dict(items)) if items == names.len() => {
                 for (name, column) in names.iter().zip(&mut self.columns) {
                     (Value::read(&mut record) == Value::Str(name)).then_some(())?;
@@ -52,13 +73,31 @@ impl ArrowTable {
         Some(())
     }
 
+    /// As `push`, for lines that are all of one layout.
+    #[inline(always)]
+    pub fn push_line(&mut self, line: &Line) -> Option<()> {
+        match (&mut self.columns[..], line.key) {
+            ([values], None) => values.push(self.rows, line.value)?,
+            ([keys, values], Some(key)) => {
+                keys.push(self.rows, key).and(values.push(self.rows, line.value))?
+            }
+            _ => {
+                let mut record = Vec::new();
+                line.write(&mut record);
+                return self.push(&record);
+            }
+        }
+        self.rows += 1;
+        Some(())
+    }
+
     fn start(&mut self, mut record: &[u8]) -> Option<()> {
         let (form, width) = match Value::read(&mut record) {
             Value::Tuple(2) => (Form::Pair, 2),
             Value::Dict(items @ 1..) => {
                 let name = |_| {
                     let Value::Str(name) = Value::read(&mut record) else { return None };
-                    super::value::take(&mut record);
+                    value::take(&mut record);
                     Some(name.to_vec())
                 };
                 (Form::Fields((0..items).map(name).collect::<Option<_>>()?), items)
@@ -74,52 +113,105 @@ impl ArrowTable {
 impl ArrowColumn {
     #[inline(always)]
     fn push(&mut self, row: usize, value: Value) -> Option<()> {
-        if row.is_multiple_of(8) {
-            self.validity.push(0);
-        }
-        let (kind, width) = match value {
-            Value::None => return Some(()),
-            Value::Bool(_) => ("int8", 1),
-            Value::Int(_) => ("int64", 8),
-            Value::Float(_) => ("double", 8),
-            Value::Str(_) => ("string", 0),
-            Value::Bytes(_) => ("binary", 0),
-            _ => return None,
-        };
-        (*self.kind.get_or_insert(kind) == kind).then_some(())?;
-        self.validity[row / 8] |= 1 << (row % 8);
-        self.pad(row, width);
-        match value {
-            Value::Bool(flag) => self.data.push(flag.into()),
-            Value::Int(number) => self.data.extend_from_slice(&number.to_ne_bytes()),
-            Value::Float(number) => self.data.extend_from_slice(&number.to_ne_bytes()),
-            Value::Str(bytes) | Value::Bytes(bytes) => {
+        match (self.kind, value) {
+            (Some(Kind::Int), Value::Int(number)) => self.data.extend_from_slice(&number.to_ne_bytes()),
+            (Some(Kind::Float), Value::Float(number)) => self.data.extend_from_slice(&number.to_ne_bytes()),
+            (Some(Kind::Bool), Value::Bool(flag)) => self.data.push(flag.into()),
+            (Some(Kind::Str), Value::Str(bytes)) | (Some(Kind::Bytes), Value::Bytes(bytes)) => {
                 self.data.extend_from_slice(bytes);
                 self.offsets.extend_from_slice(&i32::try_from(self.data.len()).ok()?.to_ne_bytes());
             }
-            _ => {}
+            _ => self.push_null_or_first(row, value)?,
         }
         Some(())
     }
 
-    /// Fills the places of the nulls before `row`. Strings have a `width` of zero.
-    #[inline(always)]
-    fn pad(&mut self, row: usize, width: usize) {
-        if width > 0 {
-            return self.data.resize(row * width, 0);
-        }
-        while self.offsets.len() <= 4 * row {
-            self.offsets.extend_from_slice(&(self.data.len() as i32).to_ne_bytes());
+    fn push_null_or_first(&mut self, row: usize, value: Value) -> Option<()> {
+        let kind = match value {
+            Value::None => {
+                self.validity.resize(row / 8 + 1, 0xff);
+                self.validity[row / 8] &= !(1 << (row % 8));
+                self.pad(row + 1);
+                return Some(());
+            }
+            Value::Bool(_) => Kind::Bool,
+            Value::Int(_) => Kind::Int,
+            Value::Float(_) => Kind::Float,
+            Value::Str(_) => Kind::Str,
+            Value::Bytes(_) => Kind::Bytes,
+            _ => return None,
+        };
+        self.kind.replace(kind).is_none().then_some(())?;
+        self.pad(row);
+        self.push(row, value)
+    }
+
+    /// Fills the places of nulls, up to this many rows.
+    fn pad(&mut self, rows: usize) {
+        match self.kind {
+            None => {}
+            Some(Kind::Bool) => self.data.resize(rows, 0),
+            Some(Kind::Int | Kind::Float) => self.data.resize(8 * rows, 0),
+            Some(Kind::Str | Kind::Bytes) => {
+                while self.offsets.len() <= 4 * rows {
+                    self.offsets.extend_from_slice(&(self.data.len() as i32).to_ne_bytes());
+                }
+            }
         }
     }
 
-    /// Fills the places of the last nulls.
+    /// Arrow wants a bit for every row, or none at all.
     pub fn finish(&mut self, rows: usize) {
-        let width = match self.kind {
-            Some("int8") => 1,
-            Some("int64" | "double") => 8,
-            _ => 0,
-        };
-        self.pad(rows, width);
+        if !self.validity.is_empty() {
+            self.validity.resize(rows.div_ceil(8), 0xff);
+        }
     }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Value<'_> {
+        let is_null = self.validity.get(row / 8).is_some_and(|bits| bits >> (row % 8) & 1 == 0);
+        let offset = |row: usize| i32::from_ne_bytes(take_array(&mut &self.offsets[4 * row..])) as usize;
+        match self.kind.filter(|_| !is_null) {
+            None => Value::None,
+            Some(Kind::Bool) => Value::Bool(self.data[row] != 0),
+            Some(Kind::Int) => Value::Int(i64::from_ne_bytes(take_array(&mut &self.data[8 * row..]))),
+            Some(Kind::Float) => Value::Float(f64::from_ne_bytes(take_array(&mut &self.data[8 * row..]))),
+            Some(Kind::Str) => Value::Str(&self.data[offset(row)..offset(row + 1)]),
+            Some(Kind::Bytes) => Value::Bytes(&self.data[offset(row)..offset(row + 1)]),
+        }
+    }
+
+    /// Three values that call for the same type as all of the first `rows` do.
+    pub fn extremes(&self, rows: usize) -> [Value<'_>; 3] {
+        let present = (0..rows).map(|row| self.get(row)).find(|value| *value != Value::None);
+        let [least, most] = if self.kind == Some(Kind::Int) {
+            let numbers = self.data.as_chunks().0.iter().map(|&bytes| i64::from_ne_bytes(bytes));
+            numbers
+                .fold([i64::MAX, i64::MIN], |[least, most], number| [least.min(number), most.max(number)])
+                .map(Value::Int)
+        } else {
+            [present.unwrap_or(Value::None); 2]
+        };
+        [least, most, if self.validity.is_empty() { most } else { Value::None }]
+    }
+}
+
+/// Calls `visit` with each row as a dict. `columns` have their names.
+#[inline(always)]
+pub fn for_each_dict<E>(
+    columns: &[(String, ArrowColumn)],
+    rows: usize,
+    mut visit: impl FnMut(&[u8]) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut record = Vec::new();
+    for row in 0..rows {
+        record.clear();
+        Value::Dict(columns.len()).write(&mut record);
+        for (name, column) in columns {
+            Value::Str(name.as_bytes()).write(&mut record);
+            column.get(row).write(&mut record);
+        }
+        visit(&record)?;
+    }
+    Ok(())
 }

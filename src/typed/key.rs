@@ -145,6 +145,24 @@ pub fn write_scalar(out: &mut Vec<u8>, value: Value, nested: bool) -> bool {
     }
 }
 
+/// Takes a typed value that lies in `depth` tuples, and writes its key. Returns whether `to_value` would spell
+/// it the same, or `None` if only the host can make a key of it.
+#[inline(always)]
+pub fn write_value(out: &mut Vec<u8>, value: &mut &[u8], depth: usize) -> Option<bool> {
+    match Value::read(value) {
+        Value::Tuple(items) => write_tuple(out, value, items, depth),
+        Value::List(_) | Value::Dict(_) | Value::Number(_) | Value::Opaque(_) => None,
+        scalar => Some(write_scalar(out, scalar, depth > 0)),
+    }
+}
+
+fn write_tuple(out: &mut Vec<u8>, value: &mut &[u8], items: usize, depth: usize) -> Option<bool> {
+    (depth < MAX_DEPTH).then(|| out.push(Kind::Tuple as u8))?;
+    let is_usual = (0..items).try_fold(true, |all, _| Some(all & write_value(out, value, depth + 1)?))?;
+    out.push(END);
+    Some(is_usual)
+}
+
 #[inline(always)]
 fn as_integer(below: f64, distance: u16) -> Option<i64> {
     let whole = below as i64;

@@ -3,9 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Value;
 use super::frames::{self, Marker};
+use super::{Value, fixed_point};
 use crate::Result;
+use crate::runtime::platform::{marks, places_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Layout {
@@ -25,6 +26,24 @@ pub enum Layout {
     Fields,
 }
 
+/// What a line of text stands for: a pair, or a value alone.
+pub struct Line<'a> {
+    pub start: usize,
+    pub key: Option<Value<'a>>,
+    pub value: Value<'a>,
+}
+
+impl Line<'_> {
+    #[inline(always)]
+    pub fn write(&self, out: &mut Vec<u8>) {
+        if let Some(key) = self.key {
+            Value::Tuple(2).write(out);
+            key.write(out);
+        }
+        self.value.write(out);
+    }
+}
+
 impl Layout {
     /// Calls `visit` with where each record in `bytes` starts, and with the record as a typed value.
     #[inline]
@@ -33,49 +52,68 @@ impl Layout {
             return frames::records(bytes)
                 .try_for_each(|record| visit(record.as_ptr().addr() - bytes.as_ptr().addr(), record));
         }
-        let (mut start, mut record) = (0, Vec::new());
-        for end in memchr::memchr_iter(b'\n', bytes) {
+        let mut record = Vec::new();
+        self.for_each_line(bytes, true, |line| {
             record.clear();
-            self.parse(&bytes[start..end], &mut record);
-            visit(std::mem::replace(&mut start, end + 1), &record)?;
+            line.write(&mut record);
+            visit(line.start, &record)
+        })
+    }
+
+    /// For layouts of text. Unless it `reads_integers`, every number is left as a `Value::Number`.
+    #[inline(always)]
+    pub fn for_each_line(
+        self,
+        bytes: &[u8],
+        reads_integers: bool,
+        mut visit: impl FnMut(Line) -> Result<()>,
+    ) -> Result<()> {
+        let string = |raw, bytes| if raw { Value::Bytes(bytes) } else { Value::Str(bytes) };
+        let mut start = 0;
+        for end in marks(bytes, bytes.len(), |block| places_of(b'\n', block)) {
+            let line = &bytes[start..end];
+            let mut tabs = marks(&bytes[start..], line.len(), |block| places_of(b'\t', block));
+            let mut first_tab = || tabs.next().map_or(line.len(), |tab| tab.min(line.len()));
+            let (key, value) = match self {
+                Self::Lines { raw } => (None, string(raw, line)),
+                Self::Numbers => (None, number(bytes, start, end, reads_integers)),
+                Self::Ranks => {
+                    let tab = start + first_tab();
+                    let rank = number(bytes, start, tab, reads_integers);
+                    (Some(rank), number(bytes, end.min(tab + 1), end, reads_integers))
+                }
+                Self::Counts { raw } => {
+                    let tab = start + line.iter().rposition(|&byte| byte == b'\t').unwrap_or(0);
+                    (
+                        Some(string(raw, &bytes[start..tab])),
+                        number(bytes, end.min(tab + 1), end, reads_integers),
+                    )
+                }
+                Self::Fields => {
+                    let tab = first_tab();
+                    let [key, value] = [&line[..tab], line.get(tab + 1..).unwrap_or_default()]
+                        .map(|field| string(simdutf8::basic::from_utf8(field).is_err(), field));
+                    (Some(key), value)
+                }
+                Self::Typed(_) => unreachable!("frames are not lines"),
+            };
+            visit(Line { start: std::mem::replace(&mut start, end + 1), key, value })?;
         }
         Ok(())
     }
-
-    #[inline]
-    fn parse(self, line: &[u8], out: &mut Vec<u8>) {
-        let string = |raw, bytes| if raw { Value::Bytes(bytes) } else { Value::Str(bytes) };
-        match self {
-            Self::Counts { .. } | Self::Ranks => {
-                let tab = line.iter().rposition(|&byte| byte == b'\t').unwrap_or(0);
-                Value::Tuple(2).write(out);
-                if let Self::Counts { raw } = self {
-                    string(raw, &line[..tab])
-                } else {
-                    number(&line[..tab])
-                }
-                .write(out);
-                number(line.get(tab + 1..).unwrap_or_default()).write(out);
-            }
-            Self::Lines { raw } => string(raw, line).write(out),
-            Self::Fields => {
-                let tab = memchr::memchr(b'\t', line).unwrap_or(line.len());
-                Value::Tuple(2).write(out);
-                for field in [&line[..tab], line.get(tab + 1..).unwrap_or_default()] {
-                    string(simdutf8::basic::from_utf8(field).is_err(), field).write(out);
-                }
-            }
-            Self::Numbers => number(line).write(out),
-            Self::Typed(_) => unreachable!("frames are not lines"),
-        }
-    }
 }
 
-#[inline]
-fn number(text: &[u8]) -> Value<'_> {
-    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
-    let add = |number: i64, &digit: &u8| {
-        number.checked_mul(10)?.checked_add(sign * i64::from(digit.is_ascii_digit().then(|| digit - b'0')?))
-    };
-    digits.iter().try_fold(0, add).map_or(Value::Number(text), Value::Int)
+#[inline(always)]
+fn number(bytes: &[u8], start: usize, end: usize, reads_integers: bool) -> Value<'_> {
+    let text = &bytes[start..end];
+    if !reads_integers {
+        return Value::Number(text);
+    }
+    match fixed_point::quick_parse(bytes, start, end, 0) {
+        Some(number) => Value::Int(number),
+        None => str::from_utf8(text)
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .map_or(Value::Number(text), Value::Int),
+    }
 }

@@ -1,4 +1,4 @@
-//! Records as bytes: `value` keeps their types, `key` their order, and `text` is what users read.
+//! Records as bytes: `value` keeps their types, `key` their order, and `text` and `json` are what users read.
 
 pub mod arrow;
 pub mod column;
@@ -6,11 +6,12 @@ pub mod decimal;
 pub mod digits;
 pub mod fixed_point;
 pub mod frames;
+pub mod json;
 pub mod key;
 mod layout;
 pub mod text;
 pub mod value;
 pub mod varint;
 
-pub use layout::Layout;
+pub use layout::{Layout, Line};
 pub use value::Value;

@@ -115,6 +115,21 @@ pub fn take<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
     &whole[..whole.len() - bytes.len()]
 }
 
+/// A dict's value for a name, or a sequence's item at an index. The label is itself a typed value.
+#[inline]
+pub fn column<'a>(mut record: &'a [u8], label: &[u8]) -> Option<&'a [u8]> {
+    match (Value::read(&mut record), Value::peek(label)) {
+        (Value::Dict(items), _) => (0..items)
+            .find_map(|_| Some((take(&mut record), take(&mut record))).filter(|item| item.0 == label))
+            .map(|item| item.1),
+        (Value::Tuple(items) | Value::List(items), Value::Int(index)) => {
+            let index = usize::try_from(if index < 0 { index + items as i64 } else { index }).ok()?;
+            (0..items).map(|_| take(&mut record)).enumerate().find(|item| item.0 == index).map(|item| item.1)
+        }
+        _ => None,
+    }
+}
+
 /// The key and value of a record that is a tuple of two.
 #[inline]
 pub fn as_pair(mut record: &[u8]) -> Option<(&[u8], &[u8])> {

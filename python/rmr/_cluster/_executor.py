@@ -142,9 +142,9 @@ class Cluster(Executor):
         tasks_for = functools.partial(task_count, slots=self.slots)
         return _input.spool(planner, self._files, self._shared, tasks_for)
 
-    def share_out(self, outlines: list[bytes], run_bytes: int, whole_groups: bytes) -> range:
+    def share_out(self, outlines: list[bytes], run_bytes: int, together: bytes) -> range:
         """Nodes cut the keys for themselves, all alike: together, the shares grow as maps times reduces."""
-        arguments = (outlines, task_count(run_bytes, self.slots), whole_groups)
+        arguments = (outlines, task_count(run_bytes, self.slots), together)
         self._files.write(f"{self._shared}/shares", pickle.dumps(arguments))
         self._phase_bytes = run_bytes
         return range(len(_core.Shares(*arguments)))

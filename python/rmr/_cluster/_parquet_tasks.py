@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from .._arrow import find_shape
 from .._arrow_types import Shape
 from .._distributed import results
-from .._parquet_output import write_part
+from .._parquet_output import write_parts
 from .._stored import Stored
 
 if TYPE_CHECKING:
@@ -30,9 +30,7 @@ def write_segments(state: Run, executor: Executor, tally: Tally) -> Segments:
     for _, seen in sorted(results(executor.run(schema_task, groups, len(groups)), tally)):
         shape.absorb(seen)
 
-    parts: list[tuple[int, Files]] = [(number, []) for number in range(state.job.partitions)]
-    for number, name, size, _ in state.store:
-        parts[number][1].append((name, size))
+    parts = state.by_part()
     count, compression = min(executor.slots, len(parts)), state.options.output_compression
     arguments = ((state.layout, shape, compression, parts[first::count]) for first in range(count))
     segments: Segments = {}
@@ -52,10 +50,7 @@ def schema_task(session: Session, layout: bytes, files: Files) -> Shape:
 def parquet_task(
     session: Session, layout: bytes, shape: Shape, compression: str | None, parts: list[tuple[int, Files]]
 ) -> Segments:
-    segments = {}
-    for number, files in parts:
-        name = session.new_prefix() + "part.parquet"
-        size = write_part(_stored(session, layout, files), shape, name, compression, session.job.memory)
-        session.host.tally.count([("bytes_written", size)])
-        segments[number] = [(name, size)]
-    return segments
+    stored = {session.new_prefix() + "part.parquet": _stored(session, layout, files) for _, files in parts}
+    sizes = write_parts(stored, compression, session.job.memory, 1, shape)
+    session.host.tally.count([("bytes_written", sum(sizes))])
+    return {number: [(name, size)] for (number, _), name, size in zip(parts, stored, sizes, strict=True)}

@@ -14,6 +14,6 @@ use std::sync::LazyLock;
 pub use digits::sixteen_digits;
 pub use files::{exchange, file_id, open_direct, read_at};
 pub use processes::{die_with, kill_group, spawn_group, widen_pipe};
-pub use vectors::{Class, MARKS, WINDOW, find, places_of, prefetch};
+pub use vectors::{Class, MARKS, WINDOW, find, marks, places_of, prefetch};
 
 static PORTABLE: LazyLock<bool> = LazyLock::new(|| std::env::var_os("RMR_PORTABLE").is_some());

@@ -40,6 +40,38 @@ pub fn prefetch<T>(item: *const T) {
     let _ = item;
 }
 
+/// The places of the bits that `marks_of` gives for each 64 of the first `length` bytes; some may lie past
+/// them. Bytes after those make it quicker.
+#[inline(always)]
+pub fn marks(
+    bytes: &[u8],
+    length: usize,
+    mut marks_of: impl FnMut(&[u8; 64]) -> u64,
+) -> impl Iterator<Item = usize> {
+    let (mut next_block, mut bits) = (0, 0_u64);
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            while bits == 0 {
+                let rest = bytes.get(next_block..).filter(|_| next_block < length)?;
+                bits = match rest.first_chunk() {
+                    Some(block) => marks_of(block),
+                    None => marks_of(&padded(rest)),
+                };
+                next_block += 64;
+            }
+            let place = next_block - 64 + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(place)
+        },
+    )
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; 64] {
+    std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
+}
+
 /// A bit for each byte of the block that is `byte`.
 #[inline(always)]
 pub fn places_of(byte: u8, block: &[u8; 64]) -> u64 {

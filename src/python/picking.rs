@@ -1,0 +1,82 @@
+//! Takes typed records into an `Outlet` with no Python object, where a job only picks their columns.
+//!
+//! Whatever is unusual, every mistake too, is left to the Python path, which writes the same bytes.
+
+use super::emit::{Outlet, Spelling};
+use super::functions::{Input, Kind};
+use crate::jobs::groups::{Fold, Staged};
+use crate::typed::key::{self, END};
+use crate::typed::{Value, decimal, value};
+
+/// A larger record must be checked against the budget.
+const LARGEST: usize = 256 << 10;
+
+impl Outlet<'_> {
+    /// `None` if the record was not taken.
+    #[inline(always)]
+    pub fn pick(&mut self, input: &Input, record: &[u8]) -> Option<()> {
+        (record.len() < LARGEST).then_some(())?;
+        self.bytes.clear();
+        match (&self.job.kind, &input.columns[..]) {
+            (Kind::SortBy { reverse }, columns) => self.pick_to_sort(record, columns, reverse),
+            (_, []) => value::as_pair(record).and_then(|(key, value)| self.pick_to_group(input, key, value)),
+            (_, [column]) => self.pick_to_group(input, value::column(record, column)?, record),
+            (_, columns) => {
+                let mut key = std::mem::take(&mut self.bytes);
+                Value::Tuple(columns.len()).write(&mut key);
+                for column in columns {
+                    key.extend_from_slice(value::column(record, column)?);
+                }
+                let taken = self.pick_to_group(input, &key, record);
+                self.bytes = key;
+                taken
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn pick_to_sort(&mut self, record: &[u8], columns: &[Vec<u8>], reverse: &[bool]) -> Option<()> {
+        // With one direction for several columns, the key is their tuple.
+        let (key, is_tuple) = (&mut self.bytes, columns.len() > reverse.len());
+        key.extend(is_tuple.then_some(key::Kind::Tuple as u8));
+        for (column, &is_reversed) in columns.iter().zip(reverse.iter().cycle()) {
+            let start = key.len();
+            key::write_value(key, &mut value::column(record, column)?, 1)?;
+            if is_reversed && !is_tuple {
+                decimal::invert(&mut key[start..]);
+            }
+        }
+        key.extend(is_tuple.then_some(END));
+        if is_tuple && reverse[0] {
+            decimal::invert(key);
+        }
+        self.sorter.push(key, record);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn pick_to_group(&mut self, input: &Input, key: &[u8], value: &[u8]) -> Option<()> {
+        let batch = &mut self.grouper.as_mut()?.batch;
+        let number = match (self.counts, input.side, Value::peek(value)) {
+            (true, ..) => Some(Staged::Int(1)),
+            (_, None, Value::Int(number)) => Some(Staged::Int(number)),
+            (_, None, Value::Float(number)) => Some(Staged::Float(number)),
+            _ if matches!(self.fold, Fold::Sum | Fold::Mean) => return None,
+            _ => None,
+        };
+        let start = batch.bytes.len();
+        let Some(is_usual) = key::write_value(&mut batch.bytes, &mut { key }, 0) else {
+            batch.bytes.truncate(start);
+            return None;
+        };
+        let end = batch.bytes.len();
+        let staged = number.unwrap_or_else(|| {
+            batch.bytes.extend(input.side);
+            batch.bytes.extend_from_slice(value);
+            Staged::Bytes(end as u32, batch.bytes.len() as u32)
+        });
+        self.spelled.extend((!is_usual).then(|| Spelling::Typed(key.to_vec())));
+        batch.push(start..end, is_usual, staged);
+        Some(())
+    }
+}
