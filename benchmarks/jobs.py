@@ -12,8 +12,8 @@ class Builtin(NamedTuple):
     name: str
     options: Mapping[str, Any]
     reader: str = "lines"
-    decimals: int = 0
-    """Digits after the point in the numbers to sort. Only peers are told."""
+    decimals: int | None = 0
+    """Digits after the point in the numbers to sort, or None for floats of any length. Only peers are told."""
 
     @property
     def suffix(self) -> str:
@@ -21,7 +21,7 @@ class Builtin(NamedTuple):
         return {"gzip": ".gz", "zstd": ".zst"}.get(self.options.get("output_compression"), "")
 
 
-def builtin(name: str, *, reader: str = "lines", decimals: int = 0, **options: object) -> Builtin:
+def builtin(name: str, *, reader: str = "lines", decimals: int | None = 0, **options: object) -> Builtin:
     return Builtin(name, options, reader, decimals)
 
 

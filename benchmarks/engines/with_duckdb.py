@@ -57,7 +57,8 @@ def _ordered(job: Builtin, source: str) -> str:
 
 
 def _sort(job: Builtin, task: Task) -> str:
-    numbers = _csv(task.input, {"x": f"DECIMAL(18, {job.decimals})" if job.decimals else "BIGINT"})
+    kind = {0: "BIGINT", None: "DOUBLE"}.get(job.decimals, f"DECIMAL(18, {job.decimals})")
+    numbers = _csv(task.input, {"x": kind})
     return f"SELECT row_number() OVER () AS key, x AS value FROM ({_ordered(job, numbers)})"
 
 

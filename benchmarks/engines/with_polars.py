@@ -42,7 +42,7 @@ def _ordered(job: Builtin, rows: LazyFrame) -> LazyFrame:
 
 
 def _sort(pl: ModuleType, job: Builtin, task: Task) -> LazyFrame:
-    numbers = _csv(pl, task.input, {"value": pl.Float64 if job.decimals else pl.Int64})
+    numbers = _csv(pl, task.input, {"value": pl.Int64 if job.decimals == 0 else pl.Float64})
     return _ordered(job, numbers).with_row_index("key", offset=1)
 
 

@@ -71,6 +71,7 @@ BUILTINS = [
         for kind in ("sorted", "reversed", "equal", "repeated", "clustered", "heavy-tailed", "64-bit")
     ),
     Shape("sort-decimals", "decimals", builtin("sort", decimals=DECIMALS)),
+    Shape("sort-floats", "floats", builtin("sort", decimals=None)),
     Shape("sort-reverse", "ints", builtin("sort", reverse=True)),
     Shape("sort-unique", "ints-clustered", builtin("sort", unique=True)),
     Shape("lines-random", "lines", SORT_LINES),

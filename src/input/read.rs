@@ -145,9 +145,7 @@ impl<'a> Reading<'a> {
             Format::Stored(layout) => {
                 let mut lines = Vec::new();
                 if let Layout::Typed(_) = layout {
-                    layout.for_each(chunk.bytes, |_, record| {
-                        text::write_line(record, &*self.context.host, &mut lines)
-                    })?;
+                    text::write_lines(chunk.bytes, &*self.context.host, &mut lines)?;
                 }
                 let chunk = if lines.is_empty() { chunk } else { chunk.with(&lines) };
                 if self.is_text { deliver_text(chunk, visit) } else { visit(chunk, None) }

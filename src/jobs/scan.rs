@@ -39,7 +39,7 @@ pub fn table(reading: &mut Reading, split: Split) -> Result<Option<ArrowTable>> 
     let (mut table, mut is_flat) = (ArrowTable::default(), true);
     for_each_chunk(reading, split, |layout, bytes| {
         if let Layout::Typed(_) = layout {
-            is_flat = is_flat && frames::records(bytes).all(|record| table.push(record).is_some());
+            is_flat = is_flat && frames::contents(bytes).all(|records| table.extend(records).is_some());
             return Ok(());
         }
         layout.for_each_line(

@@ -8,7 +8,7 @@ use crate::input::{Chunk, Wants, lines};
 use crate::runtime::Context;
 use crate::shuffle::{Sorter, Together};
 use crate::typed::text::excerpt;
-use crate::typed::{Layout, decimal};
+use crate::typed::{Layout, decimal, short};
 
 pub struct SortLines {
     pub field: Option<Field>,
@@ -60,7 +60,7 @@ impl Job for SortLines {
                             line[..line.len() - 1].iter().map(|&byte| !byte - u8::from(!byte <= b'\n')),
                         );
                     } else {
-                        bytes.extend_from_slice(line);
+                        short::extend(bytes, line);
                     }
                     bytes.push(b'\n');
                     left -= 1;

@@ -8,7 +8,7 @@ use crate::output::Emitter;
 use crate::runtime::Context;
 use crate::shuffle::{Key, KeyRange, Merge, Run, RunWriter, Table, Together, partition};
 use crate::typed::key::text_hash;
-use crate::typed::{Layout, varint};
+use crate::typed::{Layout, short, varint};
 
 pub struct WordCount {
     pub rules: WordRules,
@@ -115,9 +115,9 @@ impl Reducer for Summing<'_> {
             out.counters.reduce_input_groups += 1;
             out.set_part(part)?;
             let line = out.record()?;
-            line.extend_from_slice(word);
+            short::extend(line, word);
             if count < 10 {
-                line.extend_from_slice(&[b'\t', b'0' + count as u8, b'\n']);
+                short::put_all(line, [b'\t', b'0' + count as u8, b'\n']);
             } else {
                 line.push(b'\t');
                 line.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());

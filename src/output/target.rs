@@ -42,9 +42,7 @@ impl Output {
         if self.style == Style::JsonLines || matches!(layout, Layout::Typed(_)) {
             let lines = lines.insert(Vec::with_capacity(2 * records.len()));
             match (layout, self.style) {
-                (_, Style::Text) => {
-                    layout.for_each(records, |_, record| text::write_line(record, host, lines))
-                }
+                (_, Style::Text) => text::write_lines(records, host, lines),
                 (Layout::Typed(_), _) => {
                     layout.for_each(records, |_, record| json::write_line(record, host, lines))
                 }

@@ -12,6 +12,7 @@ use super::functions::{Functions, Input, Kind};
 use super::keys::{write_key, write_sort_key};
 use super::reducing::MapHooks;
 use crate::jobs::MapTask;
+use crate::jobs::groups::join::Sides;
 use crate::jobs::groups::{Batch, Fold, Grouper, Staged};
 use crate::runtime::Context;
 use crate::shuffle::Sorter;
@@ -41,13 +42,14 @@ pub enum Spelling {
 
 pub struct Outlet<'a> {
     pub(super) job: &'a Functions,
-    /// Jobs that group use this; the others use `sorter`.
+    /// Jobs that reduce use this; the others use `sorter`.
     pub(super) grouper: Option<Grouper>,
     /// For the keys in the grouper's batch.
     pub(super) spelled: Vec<Spelling>,
     pub(super) fold: Fold,
     pub(super) counts: bool,
     pub(super) sorter: Sorter,
+    pub(super) sides: Sides,
     pub(super) bytes: Vec<u8>,
 }
 
@@ -58,9 +60,9 @@ impl<'a> Outlet<'a> {
         } else {
             (Fold::Collect, false)
         };
-        let grouper =
-            matches!(job.kind, Kind::Reduce(_) | Kind::Join { .. }).then(|| Grouper::new(context, fold));
-        Self { job, grouper, spelled: Vec::new(), fold, counts, sorter: Sorter::default(), bytes: Vec::new() }
+        let grouper = matches!(job.kind, Kind::Reduce(_)).then(|| Grouper::new(context, fold));
+        let (spelled, sorter, sides, bytes) = Default::default();
+        Self { job, grouper, spelled, fold, counts, sorter, sides, bytes }
     }
 
     /// A mark for `truncate`.
@@ -78,17 +80,13 @@ impl<'a> Outlet<'a> {
 
     #[inline(always)]
     pub fn emit(&mut self, input: &Input, item: &Bound<PyAny>, task: &mut MapTask) -> Result<(), Failure> {
-        if self.take_commonest(input, item).is_some() { Ok(()) } else { self.emit_any(input, item, task) }
+        if self.take_commonest(item).is_some() { Ok(()) } else { self.emit_any(input, item, task) }
     }
 
     /// Takes a short string and an integer, if the batch has room.
     #[inline(always)]
-    fn take_commonest(&mut self, input: &Input, item: &Bound<PyAny>) -> Option<()> {
-        let batch = &mut self
-            .grouper
-            .as_mut()
-            .filter(|grouper| input.side.is_none() && !grouper.batch.is_full())?
-            .batch;
+    fn take_commonest(&mut self, item: &Bound<PyAny>) -> Option<()> {
+        let batch = &mut self.grouper.as_mut().filter(|grouper| !grouper.batch.is_full())?.batch;
         let [key, value] = item.cast_exact::<PyTuple>().ok()?.as_slice() else { return None };
         let number = if self.counts { 1 } else { small_integer(value.cast_exact().ok()?)? };
         batch.push_string(short_string(key)?, Staged::Int(number));
@@ -98,7 +96,7 @@ impl<'a> Outlet<'a> {
     #[inline(never)]
     fn emit_any(&mut self, input: &Input, item: &Bound<PyAny>, task: &mut MapTask) -> Result<(), Failure> {
         let taken = match (item.cast::<PyTuple>().map(|tuple| tuple.as_slice()), &self.grouper) {
-            (Ok([key, value]), Some(_)) => self.group(input, key, value, task),
+            (Ok([key, value]), Some(_)) => self.group(key, value, task),
             _ => self.take_other(input, item, task),
         };
         taken.map_err(Failure::Refused)?;
@@ -118,28 +116,36 @@ impl<'a> Outlet<'a> {
     }
 
     #[inline(always)]
-    fn group(
-        &mut self,
-        input: &Input,
-        key: &Bound<PyAny>,
-        value: &Bound<PyAny>,
-        task: &MapTask,
-    ) -> PyResult<()> {
+    fn group(&mut self, key: &Bound<PyAny>, value: &Bound<PyAny>, task: &MapTask) -> PyResult<()> {
         let batch = &mut self.grouper.as_mut().unwrap().batch;
         let start = batch.bytes.len();
         let is_usual = write_key(key, &mut batch.bytes)?;
         let end = batch.bytes.len();
-        let staged = match (self.counts, input.side, scalar(value)) {
-            (true, ..) => Staged::Int(1),
-            (_, None, Some(Value::Int(number))) => Staged::Int(number),
-            (_, None, Some(Value::Float(number))) => Staged::Float(number),
-            _ => stage_other(self.job, self.fold, input, value, batch)?,
+        let staged = match (self.counts, scalar(value)) {
+            (true, _) => Staged::Int(1),
+            (_, Some(Value::Int(number))) => Staged::Int(number),
+            (_, Some(Value::Float(number))) => Staged::Float(number),
+            _ => stage_other(self.job, self.fold, value, batch)?,
         };
         check_size(batch.bytes.len() - start, task)?;
         if !is_usual {
             self.spelled.push(Spelling::Object(key.clone().unbind()));
         }
         batch.push(start..end, is_usual, staged);
+        Ok(())
+    }
+
+    fn join(&mut self, side: u8, key: &Bound<PyAny>, value: &Bound<PyAny>, task: &MapTask) -> PyResult<()> {
+        let (codec, bytes) = (self.job.codec.get(), &mut self.bytes);
+        let (is_usual, key_end) = (write_key(key, bytes)?, bytes.len());
+        if !is_usual {
+            codec.write(key, bytes)?;
+        }
+        let value_start = bytes.len();
+        codec.write(value, bytes)?;
+        check_size(bytes.len(), task)?;
+        let key = (&bytes[..key_end], (!is_usual).then(|| &bytes[key_end..value_start]));
+        self.sides.push(task.context, &mut self.sorter, key, (side, &bytes[value_start..]));
         Ok(())
     }
 
@@ -163,7 +169,10 @@ impl<'a> Outlet<'a> {
             }
             _ => {
                 let (key, value) = pair(item, if input.mapper.is_some() { "mapper" } else { "" })?;
-                return self.group(input, &key, &value, task);
+                return match input.side {
+                    Some(side) => self.join(side, &key, &value, task),
+                    None => self.group(&key, &value, task),
+                };
             }
         };
         let key_length = self.bytes.len();
@@ -174,14 +183,9 @@ impl<'a> Outlet<'a> {
     }
 
     /// Takes `rmr.arrays` without the GIL, if that is what `items` is and the job groups pairs.
-    pub fn emit_arrays(
-        &mut self,
-        input: &Input,
-        items: &Bound<PyAny>,
-        task: &mut MapTask,
-    ) -> Result<Option<()>, Failure> {
+    pub fn emit_arrays(&mut self, items: &Bound<PyAny>, task: &mut MapTask) -> Result<Option<()>, Failure> {
         let py = items.py();
-        if input.side.is_some() || items.is_instance_of::<pyo3::types::PyIterator>() {
+        if items.is_instance_of::<pyo3::types::PyIterator>() {
             return Ok(None);
         }
         let (Some(grouper), Ok(Some(slices))) =
@@ -250,13 +254,7 @@ impl<'a> Outlet<'a> {
 }
 
 #[inline]
-fn stage_other(
-    job: &Functions,
-    fold: Fold,
-    input: &Input,
-    value: &Bound<PyAny>,
-    batch: &mut Batch,
-) -> PyResult<Staged> {
+fn stage_other(job: &Functions, fold: Fold, value: &Bound<PyAny>, batch: &mut Batch) -> PyResult<Staged> {
     if matches!(fold, Fold::Sum | Fold::Mean) {
         let number = match scalar(value) {
             Some(Value::Bool(flag)) => return Ok(Staged::Int(flag.into())),
@@ -265,10 +263,9 @@ fn stage_other(
         if let Some(number) = scalar(&number) {
             return Ok(batch.stage(number));
         }
-        return stage_other(job, Fold::Collect, input, &number, batch);
+        return stage_other(job, Fold::Collect, &number, batch);
     }
     let start = batch.bytes.len() as u32;
-    batch.bytes.extend(input.side);
     job.codec.get().write(value, &mut batch.bytes)?;
     Ok(Staged::Bytes(start, batch.bytes.len() as u32))
 }

@@ -135,7 +135,7 @@ impl Job for Functions {
         Shape {
             wants: Wants::Records,
             layout: Layout::Typed(self.marker),
-            buffer: if groups { Buffer::Table } else { Buffer::Sort },
+            buffer: if let Kind::Reduce(_) = self.kind { Buffer::Table } else { Buffer::Sort },
             is_ordered: true,
             together: Together::groups_if(groups),
             is_numbered: !groups && partitions > 1,

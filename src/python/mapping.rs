@@ -78,7 +78,7 @@ impl<'a> Mapping<'a> {
         describe: impl Fn(&Bound<PyAny>, String) -> BadRecord,
     ) -> Result<()> {
         let input = &self.job.inputs[source.reader.input as usize];
-        if self.outlet.pick(input, record).is_some() {
+        if self.outlet.pick(task.context, input, record).is_some() {
             return self.outlet.settle(None, task);
         }
         self.enter(Some(source), task, |this, py, task| {
@@ -137,7 +137,7 @@ impl<'a> Mapping<'a> {
                 .and_then(|rare| rare.call_method1(intern!(py, "items_of"), (items,)))
                 .map_err(Failure::Raised)?,
         };
-        if self.outlet.emit_arrays(input, &many, task)?.is_some() {
+        if self.outlet.emit_arrays(&many, task)?.is_some() {
             return Ok(());
         }
         for item in many.try_iter().map_err(Failure::Raised)? {
@@ -211,11 +211,8 @@ impl Mapper for Mapping<'_> {
                     }
                     continue;
                 }
-                let taken = if input.mapper.is_none() {
-                    this.outlet.emit_arrays(input, &batch, task)
-                } else {
-                    Ok(None)
-                };
+                let taken =
+                    if input.mapper.is_none() { this.outlet.emit_arrays(&batch, task) } else { Ok(None) };
                 match taken {
                     Ok(Some(())) => {}
                     Ok(None) => batch.try_iter()?.try_for_each(|record| map_next(this, record?, task))?,

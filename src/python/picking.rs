@@ -5,8 +5,9 @@
 use super::emit::{Outlet, Spelling};
 use super::functions::{Input, Kind};
 use crate::jobs::groups::{Fold, Staged};
+use crate::runtime::Context;
 use crate::typed::key::{self, END};
-use crate::typed::{Value, decimal, value};
+use crate::typed::{Value, decimal, short, value};
 
 /// A larger record must be checked against the budget.
 const LARGEST: usize = 256 << 10;
@@ -14,22 +15,21 @@ const LARGEST: usize = 256 << 10;
 impl Outlet<'_> {
     /// `None` if the record was not taken.
     #[inline(always)]
-    pub fn pick(&mut self, input: &Input, record: &[u8]) -> Option<()> {
+    pub fn pick(&mut self, context: &Context, input: &Input, record: &[u8]) -> Option<()> {
         (record.len() < LARGEST).then_some(())?;
-        self.bytes.clear();
         match (&self.job.kind, &input.columns[..]) {
             (Kind::SortBy { reverse }, columns) => self.pick_to_sort(record, columns, reverse),
-            (_, []) => value::as_pair(record).and_then(|(key, value)| self.pick_to_group(input, key, value)),
-            (_, [column]) => self.pick_to_group(input, value::column(record, column)?, record),
+            (_, []) => {
+                value::as_pair(record).and_then(|(key, value)| self.pick_pair(context, input, key, value))
+            }
+            (_, [column]) => self.pick_pair(context, input, value::column(record, column)?, record),
             (_, columns) => {
-                let mut key = std::mem::take(&mut self.bytes);
+                let mut key = Vec::with_capacity(64);
                 Value::Tuple(columns.len()).write(&mut key);
                 for column in columns {
                     key.extend_from_slice(value::column(record, column)?);
                 }
-                let taken = self.pick_to_group(input, &key, record);
-                self.bytes = key;
-                taken
+                self.pick_pair(context, input, &key, record)
             }
         }
     }
@@ -38,6 +38,7 @@ impl Outlet<'_> {
     fn pick_to_sort(&mut self, record: &[u8], columns: &[Vec<u8>], reverse: &[bool]) -> Option<()> {
         // With one direction for several columns, the key is their tuple.
         let (key, is_tuple) = (&mut self.bytes, columns.len() > reverse.len());
+        key.clear();
         key.extend(is_tuple.then_some(key::Kind::Tuple as u8));
         for (column, &is_reversed) in columns.iter().zip(reverse.iter().cycle()) {
             let start = key.len();
@@ -55,12 +56,21 @@ impl Outlet<'_> {
     }
 
     #[inline(always)]
-    fn pick_to_group(&mut self, input: &Input, key: &[u8], value: &[u8]) -> Option<()> {
+    fn pick_pair(&mut self, context: &Context, input: &Input, key: &[u8], value: &[u8]) -> Option<()> {
+        let Some(side) = input.side else { return self.pick_to_group(key, value) };
+        self.bytes.clear();
+        let is_usual = key::write_value(&mut self.bytes, &mut { key }, 0)?;
+        self.sides.push(context, &mut self.sorter, (&self.bytes, (!is_usual).then_some(key)), (side, value));
+        Some(())
+    }
+
+    #[inline(always)]
+    fn pick_to_group(&mut self, key: &[u8], value: &[u8]) -> Option<()> {
         let batch = &mut self.grouper.as_mut()?.batch;
-        let number = match (self.counts, input.side, Value::peek(value)) {
-            (true, ..) => Some(Staged::Int(1)),
-            (_, None, Value::Int(number)) => Some(Staged::Int(number)),
-            (_, None, Value::Float(number)) => Some(Staged::Float(number)),
+        let number = match (self.counts, Value::peek(value)) {
+            (true, _) => Some(Staged::Int(1)),
+            (_, Value::Int(number)) => Some(Staged::Int(number)),
+            (_, Value::Float(number)) => Some(Staged::Float(number)),
             _ if matches!(self.fold, Fold::Sum | Fold::Mean) => return None,
             _ => None,
         };
@@ -71,8 +81,7 @@ impl Outlet<'_> {
         };
         let end = batch.bytes.len();
         let staged = number.unwrap_or_else(|| {
-            batch.bytes.extend(input.side);
-            batch.bytes.extend_from_slice(value);
+            short::extend(&mut batch.bytes, value);
             Staged::Bytes(end as u32, batch.bytes.len() as u32)
         });
         self.spelled.extend((!is_usual).then(|| Spelling::Typed(key.to_vec())));

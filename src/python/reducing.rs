@@ -16,7 +16,7 @@ use crate::jobs::groups::{Fold, Gathered, Hooks, Store, gather, item};
 use crate::output::Emitter;
 use crate::runtime::Context;
 use crate::shuffle::{KeyRange, Run, Sorter};
-use crate::typed::Value;
+use crate::typed::{Value, short};
 use crate::{Error, Result};
 
 /// Turns the failure of a function that was given `key` into a `JobError`.
@@ -226,7 +226,7 @@ fn is_generator(object: &Bound<PyAny>) -> bool {
 fn start_pair<'a>(out: &'a mut Emitter, key: &[u8]) -> Result<&'a mut Vec<u8>> {
     let record = out.record()?;
     Value::Tuple(2).write(record);
-    record.extend_from_slice(key);
+    short::extend(record, key);
     Ok(record)
 }
 
@@ -236,7 +236,7 @@ fn emit_folded(reduce: &Reduce, group: &Gathered, out: &mut Emitter) -> Result<(
     if reduce.fold == Fold::Collect {
         return group.rest.write_as_list(record);
     }
-    record.extend_from_slice(&group.folded);
+    short::extend(record, &group.folded);
     Ok(())
 }
 

@@ -8,6 +8,7 @@ use super::range::{Cut, Edge, Extent, KeyRange};
 use super::run::Run;
 use crate::Result;
 use crate::runtime::Context;
+use crate::typed::short;
 
 /// Above every prefix, whose last byte is at most `IS_LONGER`.
 const EXHAUSTED: u64 = u64::MAX;
@@ -138,7 +139,7 @@ impl<'a> Merge<'a> {
     ) -> Result<bool> {
         let Some((first, _)) = self.peek() else { return Ok(false) };
         key.clear();
-        key.extend_from_slice(first);
+        short::extend(key, first);
         while let Some((_, value)) = self.peek() {
             visit(value)?;
             if !self.advance()? {

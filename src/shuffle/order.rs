@@ -1,6 +1,7 @@
 //! Sorts byte strings without moving them: seven bytes at a time, as integers.
 
 use super::radix::{self, Keyed};
+use crate::typed::short;
 
 /// The last byte of a prefix is the number of key bytes in it, or this if the key goes on.
 pub const IS_LONGER: u8 = 8;
@@ -31,23 +32,9 @@ pub fn prefix_in(bytes: &[u8], start: usize, end: usize) -> u64 {
     let length = end - start;
     let word = match bytes[start..].first_chunk() {
         Some(word) => u64::from_be_bytes(*word),
-        None => short_word(&bytes[start..end]),
+        None => short::word(&bytes[start..end]).swap_bytes(),
     };
     word & !(u64::MAX >> (8 * length.min(7))) | length.min(IS_LONGER.into()) as u64
-}
-
-/// Under eight bytes as the front of a word, from reads that overlap so that they need no loop.
-#[inline(always)]
-fn short_word(bytes: &[u8]) -> u64 {
-    let byte = |at: usize| u64::from(bytes[at]) << (56 - 8 * at);
-    match (bytes.first_chunk(), bytes.last_chunk()) {
-        (Some(first), Some(last)) => {
-            u64::from(u32::from_be_bytes(*first)) << 32
-                | u64::from(u32::from_be_bytes(*last)) << (64 - 8 * bytes.len())
-        }
-        _ if bytes.is_empty() => 0,
-        _ => byte(0) | byte(bytes.len() / 2) | byte(bytes.len() - 1),
-    }
 }
 
 pub fn common_prefix(one: &[u8], other: &[u8]) -> usize {

@@ -1,18 +1,18 @@
 //! A record in a run: the lengths of its key and value, then both.
 
-use crate::typed::varint;
+use crate::typed::{short, varint};
 
 #[inline(always)]
 pub fn write(out: &mut Vec<u8>, key: &[u8], value: &[u8]) {
     if key.len() | value.len() < 0x80 {
-        out.extend_from_slice(&[key.len() as u8, value.len() as u8]);
+        short::put_all(out, [key.len() as u8, value.len() as u8]);
     } else {
         varint::write(out, key.len() as u64);
         varint::write(out, value.len() as u64);
     }
-    out.extend_from_slice(key);
+    short::extend(out, key);
     if !value.is_empty() {
-        out.extend_from_slice(value);
+        short::extend(out, value);
     }
 }
 

@@ -39,7 +39,7 @@ impl Sorter {
     #[inline(always)]
     pub fn push(&mut self, key: &[u8], value: &[u8]) -> usize {
         let id = self.records.0.len();
-        self.entries.push(Entry { prefix: order::prefix(key), id });
+        self.entries.push(Entry { prefix: 0, id });
         record::write(&mut self.records.0, key, value);
         id
     }
@@ -74,8 +74,13 @@ impl Sorter {
         self.entries.truncate(length);
     }
 
-    /// With `unique`, only each key's first record is kept. This uses up the prefixes, so it works only once.
+    /// With `unique`, only each key's first record is kept.
     fn sort(&mut self, unique: bool) {
+        // Not in `push`, where reading a key that has only just been written would stall.
+        for entry in &mut self.entries {
+            let (bytes, length) = self.records.padded(entry.id);
+            entry.prefix = order::prefix_in(bytes, 0, length);
+        }
         order::sort(&mut self.entries, &mut self.scratch, &self.records, |equal| {
             if !equal.is_sorted_by_key(|entry| entry.id) {
                 equal.sort_unstable_by_key(|entry| entry.id);
@@ -89,7 +94,7 @@ impl Sorter {
         }
     }
 
-    /// The keys and values in order, for a caller that needs no run and clears the sorter afterwards.
+    /// The keys and values in order, for a caller that needs no run.
     pub fn sorted(&mut self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.sort(false);
         let bytes = &self.records.0;

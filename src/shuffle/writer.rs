@@ -7,9 +7,9 @@ use super::record::{self, Span};
 use super::run::{Run, Spill, Storage};
 use crate::Result;
 use crate::runtime::{Context, Counters, Location, Reservation, Sink};
+use crate::typed::short;
 
 const WRITE_BYTES: usize = 256 << 10;
-const SHORT_RECORD: usize = 32;
 const TINY_RUN: usize = 256 << 10;
 
 pub struct RunWriter<'a> {
@@ -65,7 +65,7 @@ impl<'a> RunWriter<'a> {
             index: Index::default(),
             block_bytes,
             largest_block,
-            bytes: Vec::with_capacity(capacity + SHORT_RECORD),
+            bytes: Vec::with_capacity(capacity + short::SPARE),
             block_start: 0,
             block_records: 0,
             last_record: 0,
@@ -85,12 +85,7 @@ impl<'a> RunWriter<'a> {
     #[inline(always)]
     pub(super) fn push_encoded(&mut self, bytes: &[u8], length: usize) -> Result<()> {
         self.last_record = self.bytes.len();
-        // A copy of a fixed size needs no call, and no branch on the length.
-        match bytes.first_chunk::<SHORT_RECORD>().filter(|_| length <= SHORT_RECORD) {
-            Some(padded) => self.bytes.extend_from_slice(padded),
-            None => self.bytes.extend_from_slice(&bytes[..length]),
-        }
-        self.bytes.truncate(self.last_record + length);
+        short::append(&mut self.bytes, bytes, length);
         self.end_record()
     }
 

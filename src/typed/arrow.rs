@@ -1,7 +1,7 @@
 //! Flat records of one form as columns, laid out as Arrow lays them out.
 
 use super::varint::take_array;
-use super::{Line, Value, value};
+use super::{Line, Value, short, value};
 
 #[derive(PartialEq)]
 pub enum Form {
@@ -48,32 +48,34 @@ pub struct ArrowTable {
 }
 
 impl ArrowTable {
-    /// `None` if the record is nested, or unlike the others. The table is then of no use.
-    #[inline]
-    pub fn push(&mut self, mut record: &[u8]) -> Option<()> {
+    /// `None` if a record is nested, or unlike the others. The table is then of no use.
+    pub fn extend(&mut self, mut records: &[u8]) -> Option<()> {
         if self.form.is_none() {
-            self.start(record)?;
+            self.start(records)?;
         }
-        match (self.form.as_ref()?, Value::read(&mut record)) {
-            (Form::Scalar, value) => self.columns[0].push(self.rows, value)?,
-            (Form::Pair, Value::Tuple(2)) => {
-                for column in &mut self.columns {
-                    column.push(self.rows, Value::read(&mut record))?;
+        while !records.is_empty() {
+            match (self.form.as_ref()?, Value::read(&mut records)) {
+                (Form::Scalar, value) => self.columns[0].push(self.rows, value)?,
+                (Form::Pair, Value::Tuple(2)) => {
+                    for column in &mut self.columns {
+                        column.push(self.rows, Value::read(&mut records))?;
+                    }
                 }
-            }
-            (Form::Fields(names), Value::Dict(items)) if items == names.len() => {
-                for (name, column) in names.iter().zip(&mut self.columns) {
-                    (Value::read(&mut record) == Value::Str(name)).then_some(())?;
-                    column.push(self.rows, Value::read(&mut record))?;
+                (Form::Fields(names), Value::Dict(items)) if items == names.len() => {
+                    for (name, column) in names.iter().zip(&mut self.columns) {
+                        matches!(Value::read(&mut records), Value::Str(own) if short::are_equal(own, name))
+                            .then_some(())?;
+                        column.push(self.rows, Value::read(&mut records))?;
+                    }
                 }
+                _ => return None,
             }
-            _ => return None,
+            self.rows += 1;
         }
-        self.rows += 1;
         Some(())
     }
 
-    /// As `push`, for lines that are all of one layout.
+    /// As `extend`, for lines that are all of one layout.
     #[inline(always)]
     pub fn push_line(&mut self, line: &Line) -> Option<()> {
         match (&mut self.columns[..], line.key) {
@@ -84,7 +86,7 @@ impl ArrowTable {
             _ => {
                 let mut record = Vec::new();
                 line.write(&mut record);
-                return self.push(&record);
+                return self.extend(&record);
             }
         }
         self.rows += 1;
@@ -114,12 +116,12 @@ impl ArrowColumn {
     #[inline(always)]
     fn push(&mut self, row: usize, value: Value) -> Option<()> {
         match (self.kind, value) {
-            (Some(Kind::Int), Value::Int(number)) => self.data.extend_from_slice(&number.to_ne_bytes()),
-            (Some(Kind::Float), Value::Float(number)) => self.data.extend_from_slice(&number.to_ne_bytes()),
+            (Some(Kind::Int), Value::Int(number)) => short::put_all(&mut self.data, number.to_ne_bytes()),
+            (Some(Kind::Float), Value::Float(number)) => short::put_all(&mut self.data, number.to_ne_bytes()),
             (Some(Kind::Bool), Value::Bool(flag)) => self.data.push(flag.into()),
             (Some(Kind::Str), Value::Str(bytes)) | (Some(Kind::Bytes), Value::Bytes(bytes)) => {
-                self.data.extend_from_slice(bytes);
-                self.offsets.extend_from_slice(&i32::try_from(self.data.len()).ok()?.to_ne_bytes());
+                short::extend(&mut self.data, bytes);
+                short::put_all(&mut self.offsets, i32::try_from(self.data.len()).ok()?.to_ne_bytes());
             }
             _ => self.push_null_or_first(row, value)?,
         }
@@ -203,12 +205,18 @@ pub fn for_each_dict<E>(
     rows: usize,
     mut visit: impl FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut record = Vec::new();
+    // Every name as a typed value, side by side, and where each starts.
+    let (mut record, mut names, mut starts) = (Vec::new(), Vec::new(), vec![0]);
+    for (name, _) in columns {
+        Value::Str(name.as_bytes()).write(&mut names);
+        starts.push(names.len());
+    }
+    names.extend([0; short::SPARE]);
     for row in 0..rows {
         record.clear();
         Value::Dict(columns.len()).write(&mut record);
-        for (name, column) in columns {
-            Value::Str(name.as_bytes()).write(&mut record);
+        for ((_, column), name) in columns.iter().zip(starts.windows(2)) {
+            short::append(&mut record, &names[name[0]..], name[1] - name[0]);
             column.get(row).write(&mut record);
         }
         visit(&record)?;

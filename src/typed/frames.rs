@@ -1,7 +1,6 @@
 //! Files of typed records. A frame is a marker, its length, a checksum, then whole records. The marker is
 //! random, so a reader that starts anywhere finds the next frame as it would find the next line.
 
-use super::value;
 use super::varint::{take, take_array};
 
 pub type Marker = [u8; 16];
@@ -64,14 +63,10 @@ fn read_header(header: &[u8]) -> (usize, u32) {
     (u64::from_le_bytes(take_array(fields)) as usize, u32::from_le_bytes(take_array(fields)))
 }
 
-/// The records in intact frames.
-pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut frame: &[u8] = &[];
+/// The records of each frame, for frames that are intact.
+pub fn contents(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        while frame.is_empty() {
-            let (length, _) = read_header(bytes.split_off(..HEADER)?);
-            frame = take(&mut bytes, length);
-        }
-        Some(value::take(&mut frame))
+        let (length, _) = read_header(bytes.split_off(..HEADER)?);
+        Some(take(&mut bytes, length))
     })
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::text::{excerpt, write_float, write_instant};
-use super::{Line, Value, value};
+use super::{Line, Value, short, value};
 use crate::runtime::Host;
 use crate::{Error, Result};
 
@@ -42,14 +42,14 @@ fn write_fields<T>(
     write: impl Fn(T, &mut Vec<u8>) -> Result<()>,
 ) -> Result<()> {
     if let Some(key) = key {
-        out.extend_from_slice(b"{\"key\": ");
+        short::put_all(out, *b"{\"key\": ");
         write(key, out)?;
-        out.extend_from_slice(b", \"value\": ");
+        short::put_all(out, *b", \"value\": ");
     } else {
-        out.extend_from_slice(b"{\"value\": ");
+        short::put_all(out, *b"{\"value\": ");
     }
     write(value, out)?;
-    out.extend_from_slice(b"}\n");
+    short::put_all(out, *b"}\n");
     Ok(())
 }
 
@@ -142,7 +142,7 @@ fn write_string(text: &[u8], out: &mut Vec<u8>) {
 fn write_number(text: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let digits = &text[usize::from(text.starts_with(b"-"))..];
     if matches!(digits.first(), Some(b'1'..=b'9')) && digits.iter().all(|&byte| byte != b'.') {
-        out.extend_from_slice(text);
+        short::extend(out, text);
     } else {
         mend_number(text, out);
     }

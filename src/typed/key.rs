@@ -4,6 +4,7 @@
 //! `1.0` and `Decimal(1)` are the same bytes. `to_value` gives a key its usual spelling; the few keys that
 //! are spelled otherwise carry their first spelling beside them.
 
+use super::short;
 use super::value::{UNITS, Value};
 use super::varint::{take, take_array};
 
@@ -39,8 +40,7 @@ const TIME_BYTES: usize = 14;
 #[inline(always)]
 pub fn write_int(out: &mut Vec<u8>, number: i64) {
     let (words, length) = int_words(number);
-    out.extend_from_slice(&words.to_le_bytes());
-    out.truncate(out.len() - 16 + length);
+    short::put(out, words.to_le_bytes(), length);
 }
 
 /// The key of an integer as little-endian words and a length, made without touching memory.
@@ -84,7 +84,7 @@ pub fn write_float(out: &mut Vec<u8>, number: f64) {
 pub fn write_number(out: &mut Vec<u8>, below: f64, distance: u16, digits: Option<&[u8]>) {
     let mut head = [Kind::Number as u8; 9];
     head[1..].copy_from_slice(&ordered_bits(below).to_be_bytes());
-    out.extend_from_slice(&head);
+    short::put_all(out, head);
     if is_wide(below) {
         out.extend_from_slice(&distance.to_be_bytes());
     }
@@ -104,10 +104,10 @@ fn is_wide(below: f64) -> bool {
 pub fn write_string(out: &mut Vec<u8>, kind: Kind, bytes: &[u8], nested: bool) {
     out.push(kind as u8);
     if !nested {
-        return out.extend_from_slice(bytes);
+        return short::extend(out, bytes);
     }
     if bytes.iter().fold(true, |plain, &byte| plain & (byte > 1)) {
-        out.extend_from_slice(bytes);
+        short::extend(out, bytes);
     } else {
         bytes.iter().for_each(|&byte| if byte > 1 { out.push(byte) } else { out.extend([1, byte + 1]) });
     }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::frames::{self, Marker};
-use super::{Value, fixed_point};
+use super::{Value, fixed_point, value};
 use crate::Result;
 use crate::runtime::platform::{marks, places_of};
 
@@ -49,8 +49,12 @@ impl Layout {
     #[inline]
     pub fn for_each(self, bytes: &[u8], mut visit: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
         if let Self::Typed(_) = self {
-            return frames::records(bytes)
-                .try_for_each(|record| visit(record.as_ptr().addr() - bytes.as_ptr().addr(), record));
+            for mut records in frames::contents(bytes) {
+                while !records.is_empty() {
+                    visit(records.as_ptr().addr() - bytes.as_ptr().addr(), value::take(&mut records))?;
+                }
+            }
+            return Ok(());
         }
         let mut record = Vec::new();
         self.for_each_line(bytes, true, |line| {

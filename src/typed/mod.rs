@@ -9,6 +9,7 @@ pub mod frames;
 pub mod json;
 pub mod key;
 mod layout;
+pub mod short;
 pub mod text;
 pub mod value;
 pub mod varint;

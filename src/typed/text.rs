@@ -3,58 +3,100 @@
 use std::io::Write;
 
 use super::json::write_json;
-use super::value::{self, Value};
+use super::{Value, frames, short, value};
 use crate::runtime::Host;
 use crate::{Error, Result};
 
-/// Appends a record's fields, separated by tabs, and a line end.
-pub fn write_line(record: &[u8], host: &dyn Host, out: &mut Vec<u8>) -> Result<()> {
+/// Appends a line for each record in these frames: its fields, separated by tabs.
+pub fn write_lines(frames: &[u8], host: &dyn Host, out: &mut Vec<u8>) -> Result<()> {
+    // One look at all of the text is quicker than one at each field.
     let start = out.len();
-    let mut fields = match value::as_pair(record) {
-        Some((key, value)) if Value::peek(value) == Value::None => key,
-        _ => record,
-    };
-    write_fields(&mut fields, host, out)?;
-    // Each field was written with a tab after it.
-    out.truncate(out.len().saturating_sub(1).max(start));
-    out.push(b'\n');
+    let lines = write_records::<false>(frames, host, out)?;
+    if memchr::memchr_iter(b'\n', &out[start..]).count() != lines
+        || memchr::memchr(b'\r', &out[start..]).is_some()
+    {
+        write_records::<true>(frames, host, out)?;
+    }
     Ok(())
 }
 
-fn write_fields(bytes: &mut &[u8], host: &dyn Host, out: &mut Vec<u8>) -> Result<()> {
-    let mut rest = *bytes;
-    match Value::read(&mut rest) {
-        Value::Tuple(items) => {
-            *bytes = rest;
-            return (0..items).try_for_each(|_| write_fields(bytes, host, out));
+/// Returns how many there were. If it `CHECKS`, a line break in a field is an error.
+fn write_records<const CHECKS: bool>(frames: &[u8], host: &dyn Host, out: &mut Vec<u8>) -> Result<usize> {
+    let mut lines = 0;
+    for mut records in frames::contents(frames) {
+        while !records.is_empty() {
+            let (start, mut items) = (out.len(), records);
+            if matches!(Value::read(&mut items), Value::Tuple(2)) {
+                records = write_fields::<CHECKS>(items, host, out)?;
+                // A pair's value of `None` leaves the key alone.
+                items = records;
+                if !matches!(Value::read(&mut items), Value::None) {
+                    items = write_fields::<CHECKS>(records, host, out)?;
+                }
+                records = items;
+            } else {
+                records = write_fields::<CHECKS>(records, host, out)?;
+            }
+            // Each field was written with a tab after it.
+            out.truncate(out.len().saturating_sub(1).max(start));
+            out.push(b'\n');
+            lines += 1;
         }
-        Value::Opaque(opaque) => {
-            *bytes = rest;
-            return write_fields(&mut &host.plain(opaque)?[..], host, out);
-        }
-        Value::List(_) | Value::Dict(_) => {
-            rest = bytes;
-            write_json(&mut rest, host, out)?;
-        }
-        Value::Str(text) | Value::Bytes(text)
-            if text.iter().fold(false, |any, &b| any | (b == b'\n') | (b == b'\r')) =>
-        {
-            return Err(Error::Job(format!(
-                "the field {} holds a line break, which would split its line of text; remove the break, or pass \
-                 output_format=\"jsonl\"",
-                excerpt(text)
-            )));
-        }
-        Value::None => {}
-        Value::Bool(flag) => out.extend_from_slice(if flag { b"True" } else { b"False" }),
-        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-        Value::Float(number) => write_float(number, out),
-        Value::Str(text) | Value::Bytes(text) | Value::Number(text) => out.extend_from_slice(text),
-        Value::Instant { unit, ticks } => write_instant(unit, ticks, out),
     }
-    *bytes = rest;
-    out.push(b'\t');
-    Ok(())
+    Ok(lines)
+}
+
+/// Writes the first value in `bytes`, and returns the bytes after it.
+#[inline(always)]
+fn write_fields<'a, const CHECKS: bool>(
+    mut bytes: &'a [u8],
+    host: &dyn Host,
+    out: &mut Vec<u8>,
+) -> Result<&'a [u8]> {
+    let mut left = 1;
+    while left > 0 {
+        let whole = bytes;
+        left -= 1;
+        match Value::read(&mut bytes) {
+            Value::Tuple(items) => {
+                left += items;
+                continue;
+            }
+            Value::Opaque(opaque) => {
+                write_opaque::<CHECKS>(opaque, host, out)?;
+                continue;
+            }
+            Value::List(_) | Value::Dict(_) => {
+                let mut rest = whole;
+                write_json(&mut rest, host, out)?;
+                bytes = rest;
+            }
+            Value::Str(text) | Value::Bytes(text)
+                if CHECKS && memchr::memchr2(b'\n', b'\r', text).is_some() =>
+            {
+                return Err(Error::Job(format!(
+                    "the field {} holds a line break, which would split its line of text; remove the break, or pass \
+                     output_format=\"jsonl\"",
+                    excerpt(text)
+                )));
+            }
+            Value::None => {}
+            Value::Bool(flag) => out.extend_from_slice(if flag { b"True" } else { b"False" }),
+            Value::Int(number) => short::extend(out, itoa::Buffer::new().format(number).as_bytes()),
+            Value::Float(number) => write_float(number, out),
+            Value::Str(text) | Value::Bytes(text) | Value::Number(text) => {
+                short::append(out, &whole[whole.len() - bytes.len() - text.len()..], text.len())
+            }
+            Value::Instant { unit, ticks } => write_instant(unit, ticks, out),
+        }
+        out.push(b'\t');
+    }
+    Ok(bytes)
+}
+
+#[inline(never)]
+fn write_opaque<const CHECKS: bool>(opaque: &[u8], host: &dyn Host, out: &mut Vec<u8>) -> Result<()> {
+    write_fields::<CHECKS>(&host.plain(opaque)?, host, out).map(drop)
 }
 
 /// Writes what Python's `repr` does.

@@ -1,5 +1,6 @@
 //! Typed values: a tag byte, then the content. A container's items follow it.
 
+use super::short;
 use super::varint::{self, take_array};
 
 /// Containers nest this deep at most, which bounds every recursion over a value.
@@ -43,27 +44,34 @@ pub const UNITS: [(&str, i64); 7] = [
 impl<'a> Value<'a> {
     #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
-        let mut counted = |tag: u8, count: u64, content: &[u8]| {
-            out.push(tag);
-            varint::write(out, count);
-            out.extend_from_slice(content);
-        };
+        #[inline(always)]
+        fn counted(out: &mut Vec<u8>, tag: u8, count: u64, content: &[u8]) {
+            if count < 0x80 {
+                short::put_all(out, [tag, count as u8]);
+            } else {
+                out.push(tag);
+                varint::write(out, count);
+            }
+            if !content.is_empty() {
+                short::extend(out, content);
+            }
+        }
         match self {
             Self::None => out.push(0),
             Self::Bool(flag) => out.push(1 + u8::from(flag)),
-            Self::Int(number) => counted(3, (number << 1 ^ number >> 63) as u64, &[]),
+            Self::Int(number) => counted(out, 3, (number << 1 ^ number >> 63) as u64, &[]),
             Self::Float(number) => {
                 out.push(4);
-                out.extend_from_slice(&number.to_le_bytes());
+                short::put_all(out, number.to_le_bytes());
             }
-            Self::Str(bytes) => counted(5, bytes.len() as u64, bytes),
-            Self::Bytes(bytes) => counted(6, bytes.len() as u64, bytes),
-            Self::Tuple(items) => counted(7, items as u64, &[]),
-            Self::List(items) => counted(8, items as u64, &[]),
-            Self::Dict(items) => counted(9, items as u64, &[]),
-            Self::Number(text) => counted(10, text.len() as u64, text),
-            Self::Instant { unit, ticks } => counted(11, unit.into(), &ticks.to_le_bytes()),
-            Self::Opaque(bytes) => counted(12, bytes.len() as u64, bytes),
+            Self::Str(bytes) => counted(out, 5, bytes.len() as u64, bytes),
+            Self::Bytes(bytes) => counted(out, 6, bytes.len() as u64, bytes),
+            Self::Tuple(items) => counted(out, 7, items as u64, &[]),
+            Self::List(items) => counted(out, 8, items as u64, &[]),
+            Self::Dict(items) => counted(out, 9, items as u64, &[]),
+            Self::Number(text) => counted(out, 10, text.len() as u64, text),
+            Self::Instant { unit, ticks } => counted(out, 11, unit.into(), &ticks.to_le_bytes()),
+            Self::Opaque(bytes) => counted(out, 12, bytes.len() as u64, bytes),
         }
     }
 
@@ -100,38 +108,44 @@ impl<'a> Value<'a> {
 }
 
 /// Takes one whole value, items included, from the front of `bytes`.
-#[inline]
+#[inline(always)]
 pub fn take<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
-    let whole = *bytes;
-    let mut left = 1;
+    let (whole, mut rest, mut left) = (*bytes, *bytes, 1);
     while left > 0 {
-        left += match Value::read(bytes) {
+        left += match Value::read(&mut rest) {
             Value::Tuple(items) | Value::List(items) => items,
             Value::Dict(items) => 2 * items,
             _ => 0,
         };
         left -= 1;
     }
-    &whole[..whole.len() - bytes.len()]
+    *bytes = rest;
+    &whole[..whole.len() - rest.len()]
 }
 
 /// A dict's value for a name, or a sequence's item at an index. The label is itself a typed value.
 #[inline]
 pub fn column<'a>(mut record: &'a [u8], label: &[u8]) -> Option<&'a [u8]> {
     match (Value::read(&mut record), Value::peek(label)) {
-        (Value::Dict(items), _) => (0..items)
-            .find_map(|_| Some((take(&mut record), take(&mut record))).filter(|item| item.0 == label))
-            .map(|item| item.1),
+        (Value::Dict(items), _) => {
+            for _ in 0..items {
+                let (name, value) = (take(&mut record), take(&mut record));
+                if short::are_equal(name, label) {
+                    return Some(value);
+                }
+            }
+            None
+        }
         (Value::Tuple(items) | Value::List(items), Value::Int(index)) => {
             let index = usize::try_from(if index < 0 { index + items as i64 } else { index }).ok()?;
-            (0..items).map(|_| take(&mut record)).enumerate().find(|item| item.0 == index).map(|item| item.1)
+            std::iter::repeat_with(|| take(&mut record)).take(items).nth(index)
         }
         _ => None,
     }
 }
 
 /// The key and value of a record that is a tuple of two.
-#[inline]
+#[inline(always)]
 pub fn as_pair(mut record: &[u8]) -> Option<(&[u8], &[u8])> {
-    (Value::read(&mut record) == Value::Tuple(2)).then(|| (take(&mut record), record))
+    matches!(Value::read(&mut record), Value::Tuple(2)).then(|| (take(&mut record), record))
 }

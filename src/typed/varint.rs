@@ -26,7 +26,7 @@ pub fn read(bytes: &mut &[u8]) -> u64 {
 #[inline(always)]
 pub fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     write(out, bytes.len() as u64);
-    out.extend_from_slice(bytes);
+    super::short::extend(out, bytes);
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 //! it while it can. When it cannot, the held value goes to the log, so the values stay in input order.
 
 use super::{exact, item};
-use crate::typed::Value;
+use crate::typed::{Value, short};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fold {
@@ -58,7 +58,7 @@ impl Log {
     #[inline(always)]
     pub fn entry(&mut self, group: &mut Group) -> &mut Vec<u8> {
         let id = self.id_of(group);
-        self.bytes.extend_from_slice(&id.to_le_bytes());
+        short::put_all(&mut self.bytes, id.to_le_bytes());
         &mut self.bytes
     }
 
@@ -170,7 +170,7 @@ impl Group {
     #[inline(always)]
     pub fn write_items(&self, prefix: &[u8], out: &mut Vec<u8>) {
         let mut write = |count: u64, value: Value| {
-            out.extend_from_slice(prefix);
+            short::extend(out, prefix);
             item::write_number(out, count, value);
         };
         match self.held {
@@ -183,7 +183,7 @@ impl Group {
                 write(1, Value::Float(self.floats().1));
             }
             Held::Bytes => {
-                out.extend_from_slice(prefix);
+                short::extend(out, prefix);
                 item::write(out, self.count.into(), self.bytes());
             }
         }

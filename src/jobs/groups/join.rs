@@ -7,15 +7,55 @@ use super::{Store, item};
 use crate::Result;
 use crate::output::Emitter;
 use crate::runtime::Context;
-use crate::shuffle::{KeyRange, Run};
-use crate::typed::Value;
+use crate::shuffle::{KeyRange, Run, Sorter, partition};
 use crate::typed::key::{self, Kind};
+use crate::typed::{Value, short, varint};
 
 /// More kinds of key than any real join has.
 const KINDS_KEPT: usize = 4096;
 
 /// For each side, the kinds of the keys that could have matched: see `key::kinds`.
 pub type SeenKinds = [BTreeSet<Vec<u8>>; 2];
+
+/// Makes a join's records. It folds nothing, so they need only a sorter, and no table.
+#[derive(Default)]
+pub struct Sides {
+    key: Vec<u8>,
+    items: Vec<u8>,
+}
+
+impl Sides {
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        context: &Context,
+        sorter: &mut Sorter,
+        (key, spelling): (&[u8], Option<&[u8]>),
+        (side, value): (u8, &[u8]),
+    ) {
+        self.items.clear();
+        if let Some(spelling) = spelling {
+            item::write(&mut self.items, item::SPELLING, spelling);
+        }
+        // One item, as `item::write` would make it of the side and the value.
+        self.items.push(1);
+        varint::write(&mut self.items, value.len() as u64 + 1);
+        self.items.push(side);
+        short::extend(&mut self.items, value);
+        let mut key = key;
+        if context.settings.partitions > 1 {
+            self.key.clear();
+            partition::write_prefix(
+                context,
+                partition::of_hash(context, key::hadoop_hash(key)),
+                &mut self.key,
+            );
+            self.key.extend_from_slice(key);
+            key = &self.key;
+        }
+        sorter.push(key, &self.items);
+    }
+}
 
 /// `keeps` says for each side whether its values are kept when they match nothing.
 pub fn join(
@@ -25,7 +65,9 @@ pub fn join(
     seen: &mut SeenKinds,
     out: &mut Emitter,
 ) -> Result<()> {
-    let (mut none, mut kinds) = (Vec::new(), Vec::new());
+    let (mut none, mut head, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
+    // Neighbouring keys are nearly always of one kind.
+    let mut last_kinds = [Vec::new(), Vec::new()];
     Value::None.write(&mut none);
     let add = |sides: &mut [Store; 2], items: &[u8]| {
         item::all(items).try_fold(0, |seen, (count, value)| {
@@ -33,33 +75,43 @@ pub fn join(
         })
     };
     for_each_group(context, input, out, &mut Default::default(), add, |sides, key, spelled, out| {
-        let mut emit = |left: &[u8], right: &[u8]| {
-            let record = out.record()?;
-            Value::Tuple(2).write(record);
-            record.extend_from_slice(spelled);
-            Value::Tuple(2).write(record);
-            [left, right].into_iter().for_each(|value| record.extend_from_slice(value));
-            Ok(())
-        };
         kinds.clear();
         key::kinds(key, &mut |kind| kinds.push(kind));
         let can_match = !kinds
             .iter()
             .any(|&kind| [Kind::None, Kind::NaN, Kind::NotATime].map(|null| null as u8).contains(&kind));
-        for (side, seen) in sides.iter().zip(&mut *seen) {
-            if can_match && side.len() > 0 && seen.len() < KINDS_KEPT && !seen.contains(&kinds) {
+        for ((side, seen), last) in sides.iter().zip(&mut *seen).zip(&mut last_kinds) {
+            if can_match && side.len() > 0 && !kinds.iter().eq(&*last) && seen.len() < KINDS_KEPT {
+                last.clone_from(&kinds);
                 seen.insert(kinds.clone());
             }
         }
+        head.clear();
+        Value::Tuple(2).write(&mut head);
+        short::extend(&mut head, spelled);
+        Value::Tuple(2).write(&mut head);
+        let head_length = head.len();
+        short::put_all(&mut head, [0; short::SPARE]);
+        let mut emit = |left: &[u8], right: &[u8]| {
+            let record = out.record()?;
+            short::append(record, &head, head_length);
+            short::extend(record, left);
+            short::extend(record, right);
+            Ok(())
+        };
         let [left, right] = &*sides;
-        if can_match && left.len() > 0 && right.len() > 0 {
-            left.for_each_value(|left| right.for_each_value(|right| emit(left, right)))?;
-        } else {
-            if keeps[0] {
-                left.for_each_value(|left| emit(left, &none))?;
+        match (can_match, left.len(), right.len()) {
+            (true, 1.., 1) => right.for_each_value(|right| left.for_each_value(|left| emit(left, right)))?,
+            (true, 1.., 1..) => {
+                left.for_each_value(|left| right.for_each_value(|right| emit(left, right)))?
             }
-            if keeps[1] {
-                right.for_each_value(|right| emit(&none, right))?;
+            _ => {
+                if keeps[0] {
+                    left.for_each_value(|left| emit(left, &none))?;
+                }
+                if keeps[1] {
+                    right.for_each_value(|right| emit(&none, right))?;
+                }
             }
         }
         sides.iter_mut().for_each(Store::clear);

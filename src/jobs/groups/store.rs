@@ -38,10 +38,11 @@ impl Store {
         self.len
     }
 
+    #[inline]
     pub fn clear(&mut self) {
-        let mut tail = std::mem::take(&mut self.tail);
-        tail.clear();
-        *self = Self { tail, ..Self::default() };
+        self.pages.clear();
+        self.tail.clear();
+        (self.spilled, self.file, self.len) = Default::default();
     }
 
     #[inline(always)]

@@ -1,0 +1,76 @@
+//! Copies and comparisons for strings that are mostly short. A call to the C library would cost more than the work.
+
+/// How many bytes may be written past a string, and then dropped.
+pub const SPARE: usize = 32;
+
+/// Appends the first `length` bytes of an array. In a large function, `extend_from_slice` is not inlined
+/// even for those.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn put<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], length: usize) {
+    let start = out.len();
+    if out.capacity() - start < N {
+        out.reserve(N);
+    }
+    // SAFETY: there is room for all of the array, and no more than that becomes part of the vector.
+    unsafe {
+        out.as_mut_ptr().add(start).cast::<[u8; N]>().write(bytes);
+        out.set_len(start + length.min(N));
+    }
+}
+
+#[inline(always)]
+pub fn put_all<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N]) {
+    put(out, bytes, N);
+}
+
+/// Appends the first `length` of these bytes.
+#[inline(always)]
+pub fn append(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    match bytes.first_chunk::<SPARE>().filter(|_| length <= SPARE) {
+        Some(padded) => put(out, *padded, length),
+        None => out.extend_from_slice(&bytes[..length]),
+    }
+}
+
+/// As `extend_from_slice`.
+#[inline(always)]
+pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
+    let length = bytes.len();
+    let (low, high) = match (bytes.first_chunk(), bytes.last_chunk()) {
+        _ if length > 16 => return out.extend_from_slice(bytes),
+        (Some(first), Some(last)) => {
+            (u64::from_le_bytes(*first), u64::from_le_bytes(*last).unbounded_shr(8 * (16 - length) as u32))
+        }
+        _ => (word(bytes), 0),
+    };
+    put(out, (u128::from(high) << 64 | u128::from(low)).to_le_bytes(), length);
+}
+
+/// Under eight bytes as a little-endian word, from reads that overlap so that they need no loop.
+#[inline(always)]
+pub fn word(bytes: &[u8]) -> u64 {
+    let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
+    match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(first), Some(last)) => {
+            u64::from(u32::from_le_bytes(*first))
+                | u64::from(u32::from_le_bytes(*last)) << (8 * (bytes.len() - 4))
+        }
+        _ if bytes.is_empty() => 0,
+        _ => byte(0) | byte(bytes.len() / 2) | byte(bytes.len() - 1),
+    }
+}
+
+#[inline(always)]
+pub fn are_equal(one: &[u8], other: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (bytes.first_chunk(), bytes.last_chunk())
+    }
+    one.len() == other.len()
+        && match one.len() {
+            2..4 => ends::<2>(one) == ends(other),
+            4..8 => ends::<4>(one) == ends(other),
+            8..=16 => ends::<8>(one) == ends(other),
+            _ => one == other,
+        }
+}
