@@ -1,6 +1,9 @@
 //! Compressed inputs, known by their suffix. Each decoder here reads every member of its file.
 
 use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+
+use super::bzip2_blocks::Blocks;
 
 #[derive(Clone, Copy)]
 pub enum Archive {
@@ -19,7 +22,15 @@ impl Archive {
         suffixes.into_iter().find(|(suffix, _)| has(suffix)).map(|(_, archive)| archive)
     }
 
-    pub fn decode(self, stored: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
+    /// `threads` may be started for it, where the format allows.
+    pub fn decode(
+        self,
+        stored: Box<dyn Read + Send>,
+        threads: Option<&Arc<usize>>,
+    ) -> io::Result<Box<dyn Read + Send>> {
+        if let (Self::Bzip2, Some(threads)) = (self, threads.filter(|threads| ***threads > 1)) {
+            return Ok(Box::new(Blocks::new(stored, Arc::clone(threads))));
+        }
         let stored = BufReader::with_capacity(64 << 10, stored);
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(stored)),

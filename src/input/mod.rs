@@ -6,6 +6,7 @@
 mod archive;
 mod bad_record;
 mod boundary;
+mod bzip2_blocks;
 mod chunk;
 pub mod csv;
 pub mod decode;

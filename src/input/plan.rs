@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::read::CHUNK_BYTES;
 use super::source::REMOTE_READ;
 use super::stream::Stream;
-use super::{Format, Piece, Source, Wants};
+use super::{Format, Piece, Source, Wants, bzip2_blocks};
 use crate::Result;
 use crate::runtime::{Context, Host, Location};
 
@@ -75,6 +75,8 @@ pub struct Plan {
     split_bytes: u64,
     /// Cuts of a stream grow to this size.
     cut_bytes: u64,
+    /// How many threads all streams together may decompress on.
+    decoders: Arc<usize>,
 }
 
 impl Plan {
@@ -128,9 +130,10 @@ impl Plan {
             }
         }
         let edge = |worker: usize| (count * worker as u64).div_ceil(workers as u64);
+        let decoders = Arc::new(workers.min(context.settings.memory / 8 / bzip2_blocks::THREAD_BYTES));
         let workers = (0..workers)
             .map(|worker| Mutex::new(Worker { span: edge(worker)..edge(worker + 1), ..Worker::default() }));
-        Ok(Self { units, workers: workers.collect(), wants, split_bytes, cut_bytes })
+        Ok(Self { units, workers: workers.collect(), wants, split_bytes, cut_bytes, decoders })
     }
 
     /// The workers that have something to start on.
@@ -217,10 +220,10 @@ impl Plan {
     fn cut(&self, context: &Context, open: &mut OpenStream) -> Result<Split> {
         // A failure leaves the stream over, so that nobody else reads on after it.
         open.is_over = true;
-        let mut stream = open
-            .stream
-            .take()
-            .map_or_else(|| Stream::open(context, &open.source, self.wants, Vec::new()), Ok)?;
+        let mut stream = open.stream.take().map_or_else(
+            || Stream::open(context, &open.source, self.wants, Some(&self.decoders), Vec::new()),
+            Ok,
+        )?;
         // Workers that take turns make a run of each cut, so cuts grow with the stream.
         let largest = if open.is_shared { self.cut_bytes } else { 0 }.max(CHUNK_BYTES as u64);
         let length = (stream.offset() / 4).min(largest).max(self.split_bytes);

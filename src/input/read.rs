@@ -50,7 +50,7 @@ impl<'a> Reading<'a> {
             Piece::Cut(source, cut) => self.deliver_cut(&source, &cut, visit)?,
             Piece::Whole(source) => {
                 let mut stream =
-                    Stream::open(self.context, &source, self.wants, std::mem::take(&mut self.buffer))?;
+                    Stream::open(self.context, &source, self.wants, None, std::mem::take(&mut self.buffer))?;
                 while !stream.is_finished() {
                     let cut = stream.next(self.context, CHUNK_BYTES, std::mem::take(&mut self.buffer))?;
                     self.deliver_cut(&source, &cut, visit)?;

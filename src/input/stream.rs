@@ -49,8 +49,14 @@ pub fn marked_codec(start: &[u8]) -> Option<&'static str> {
 }
 
 impl Stream {
-    /// `buffer` is only storage to reuse.
-    pub fn open(context: &Context, source: &Arc<Source>, wants: Wants, mut buffer: Vec<u8>) -> Result<Self> {
+    /// `threads` are for decompressing. `buffer` is only storage to reuse.
+    pub fn open(
+        context: &Context,
+        source: &Arc<Source>,
+        wants: Wants,
+        threads: Option<&Arc<usize>>,
+        mut buffer: Vec<u8>,
+    ) -> Result<Self> {
         let (mut stored, stored_bytes) = (source.open(&context.host)?, Arc::new(AtomicU64::new(0)));
         let counter = Arc::clone(&stored_bytes);
         let mut reader: Box<dyn Read + Send> = Box::new(ReadFn(move |into: &mut [u8]| {
@@ -60,7 +66,7 @@ impl Stream {
         }));
         // An empty file is an empty input, whatever its name.
         if let Some(archive) = source.archive().filter(|_| source.size != Some(0)) {
-            reader = archive.decode(reader).map_err(|error| failure(source, error))?;
+            reader = archive.decode(reader, threads).map_err(|error| failure(source, error))?;
         }
         buffer.clear();
         let (boundary, ahead) =

@@ -160,8 +160,16 @@ pub struct Ranks {
 impl Ranks {
     pub fn sort(&mut self, unique: bool) -> &[u64] {
         radix::sort(&mut self.ranks, &mut self.scratch);
-        if unique {
-            self.ranks.dedup();
+        if unique && !self.ranks.is_empty() {
+            // Unlike `dedup`, this has no branch to mispredict.
+            let (ranks, mut kept) = (&mut self.ranks[..], 1);
+            let mut before = ranks[0];
+            for at in 1..ranks.len() {
+                let rank = ranks[at];
+                ranks[kept] = rank;
+                kept += usize::from(rank != std::mem::replace(&mut before, rank));
+            }
+            self.ranks.truncate(kept);
         }
         &self.ranks
     }

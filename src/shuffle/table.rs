@@ -17,6 +17,8 @@ const FIRST_CAPACITY: usize = 256;
 const FIRST_WORTHWHILE: usize = 1 << 21;
 /// One key in this many is sampled to find that out.
 const SAMPLED: usize = 512;
+/// Input seldom has a new key more often than this, so a small one starts with a small table.
+const BYTES_PER_SLOT: u64 = 16;
 /// How many keys ahead a batch prefetches: enough to cover a trip to main memory.
 const LOOKAHEAD: usize = 32;
 /// Sorting a key takes an entry and a spare one.
@@ -100,7 +102,8 @@ pub struct Table<V> {
 
 impl<V: Copy + Default> Table<V> {
     pub fn new(context: &Context) -> Self {
-        Self::growing_to((2 * FIRST_WORTHWHILE / context.threads()).clamp(1 << 16, FIRST_WORTHWHILE))
+        let slots = (2 * FIRST_WORTHWHILE as u64).min(context.settings.expected_bytes / BYTES_PER_SLOT);
+        Self::growing_to((slots as usize / context.threads()).clamp(1 << 16, FIRST_WORTHWHILE))
     }
 
     fn growing_to(worthwhile_slots: usize) -> Self {
