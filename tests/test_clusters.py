@@ -329,10 +329,13 @@ def test_a_worker_that_keeps_dying(kind, started, tmp_path, shared):
             rmr.map(rmr.records([1]), mapper=lambda _: os._exit(1), cluster=own, tmp_dir=shared)
 
 
-def test_ctrl_c_stops_running_tasks(cluster, tmp_path, shared):
+def test_ctrl_c_stops_even_tasks_that_swallow_an_interrupt(cluster, tmp_path, shared):
     def mapper(record):
-        (tmp_path / "started").touch()
         try:
+            with contextlib.suppress(BaseException):
+                (tmp_path / "started").touch()
+                for _ in range(10_000):
+                    time.sleep(0.02)
             for _ in range(10_000):
                 time.sleep(0.02)
         finally:

@@ -31,6 +31,8 @@ from ._prints import Prints
 _MOST_DEFAULT_MEMORY = 1 << 30
 # If the driver is killed, nothing else tells a process to let go of the job.
 _IDLE_SECONDS = 3600
+# An interrupt is repeated, since one that lands in a finalizer or under a bare `except` is lost.
+_INTERRUPT_SECONDS = 0.5
 
 
 class Ticket(NamedTuple):
@@ -184,12 +186,16 @@ class _Member:
 
     def _interrupt(self) -> None:
         """Does to each task's thread what Ctrl-C does to a main thread: a split may take a function hours."""
-        with self._running_lock:
-            self._is_over = True
-            for thread in self._running:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread), ctypes.py_object(_Cancelled)
-                )
+        while True:
+            with self._running_lock:
+                self._is_over = True
+                if not self._running:
+                    return
+                for thread in self._running:
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                        ctypes.c_ulong(thread), ctypes.py_object(_Cancelled)
+                    )
+            time.sleep(_INTERRUPT_SECONDS)
 
 
 def _record_created(session: Session) -> list[str]:
