@@ -13,7 +13,7 @@ class Builtin(NamedTuple):
     options: Mapping[str, Any]
     reader: str = "lines"
     decimals: int | None = 0
-    """Digits after the point in the numbers to sort, or None for floats of any length. Only peers are told."""
+    """Digits after the point in the numbers to sort, or None for any floats. Only peers are told."""
 
     @property
     def suffix(self) -> str:

@@ -1,8 +1,9 @@
-"""What the built-in jobs should give, worked out the slow and obvious way."""
+"""What the built-in jobs and the named reducers should give, worked out the slow and obvious way."""
 
 import re
 from collections import Counter
 from decimal import Decimal
+from fractions import Fraction
 
 from support import hadoop_part
 
@@ -56,6 +57,25 @@ def sorted_lines(lines, field=None, sep=None, numeric=False, reverse=False, uniq
         return Decimal(line.decode()) if numeric else line
 
     return _ordered([line for line in lines if line.strip() or not numeric], key, reverse, unique)
+
+
+def exact_sum(values):
+    if not any(isinstance(value, float) for value in values):
+        return sum(values)
+    return float(sum(map(Fraction, values)))
+
+
+REDUCERS = {
+    "sum": exact_sum,
+    "mean": lambda values: exact_sum(values) / len(values),
+    "count": len,
+    "min": min,
+    "max": max,
+    "first": lambda values: values[0],
+    "last": lambda values: values[-1],
+    "list": list,
+    "set": set,
+}
 
 
 def assert_same(actual, expected):

@@ -1,11 +1,10 @@
 """`rmr.arrays`, as an input and as a mapper's return, against the same pairs as Python objects."""
 
-import math
 from collections import defaultdict
-from fractions import Fraction
 
 import pytest
 import rmr
+from oracles import REDUCERS
 
 np = pytest.importorskip("numpy")
 
@@ -20,20 +19,8 @@ LAYOUTS = {
 }
 
 
-def exact_sum(values):
-    return math.fsum(values) if isinstance(values[0], float) else sum(values)
-
-
-ANY_TYPE = {
-    "count": len,
-    "min": min,
-    "max": max,
-    "first": lambda values: values[0],
-    "last": lambda values: values[-1],
-    "list": list,
-    "set": set,
-}
-NUMERIC = {"sum": exact_sum, "mean": lambda values: float(Fraction(exact_sum(values)) / len(values))}
+NUMERIC = {name: REDUCERS[name] for name in ("sum", "mean")}
+ANY_TYPE = {name: oracle for name, oracle in REDUCERS.items() if name not in NUMERIC}
 
 
 def sample(dtype, count=60):
@@ -90,7 +77,7 @@ def test_every_named_reducer(dtype):
 def test_sums_however_the_job_runs(key_type, value_type, replay):
     keys, values = sample(key_type, 200), sample(value_type, 201)[1:]
     for result in both_ways(keys, values, reducer="sum", **replay):
-        assert list(result) == reduced(keys, values, exact_sum)
+        assert list(result) == reduced(keys, values, REDUCERS["sum"])
 
 
 @pytest.mark.parametrize("memory", [None, "256KB"])

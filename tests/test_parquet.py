@@ -56,6 +56,36 @@ def test_any_split_of_any_row_groups_gives_pyarrows_rows(tmp_path, split_bytes, 
         ]
 
 
+FLAT = {
+    "bool": [True, False, None],
+    "int8": [-128, None, 127],
+    "uint32": [2**32 - 1, 0, None],
+    "int64": [-(2**63), 2**63 - 1],
+    "float": [0.1, None, float("inf")],
+    "double": [None, -0.0, 1e300, 1.0],
+    "string": ["", None, "é中", "x" * 40],
+    "large_string": [None, "a"],
+    "binary": [b"\xff", b"", None],
+}
+
+
+def test_flat_columns_are_read_as_pyarrow_reads_them(tmp_path, replay):
+    draw = random.Random(2)
+    table = pa.table({kind: pa.array(draw.choices(cells, k=300), kind) for kind, cells in FLAT.items()})
+    pq.write_table(table, tmp_path / "a", row_group_size=110)
+    input, rows = rmr.parquet(tmp_path / "a"), table.to_pylist()
+    assert repr(read(input, **replay)) == repr(rows)
+    by_number = rmr.sort_by(input, tmp_path / "out", key="int64", output_format="parquet", **replay)
+    rows.sort(key=lambda row: row["int64"])
+    assert repr(list(by_number)) == repr(pq.read_table(tmp_path / "out").to_pylist()) == repr(rows)
+
+
+def test_a_string_that_is_not_utf_8_is_an_input_error(tmp_path):
+    pq.write_table(pa.table({"text": pa.array([b"a", b"\xff"]).view(pa.string())}), tmp_path / "a")
+    with pytest.raises(rmr.InputError, match="no form in Python"):
+        rmr.sort_by(rmr.parquet(tmp_path / "a"), key="text")
+
+
 def test_a_mappers_error_names_the_file_and_the_row(tmp_path):
     pq.write_table(pa.Table.from_pylist(ROWS), tmp_path / "a", row_group_size=7)
     with pytest.raises(rmr.JobError, match="é23") as caught:
@@ -231,6 +261,22 @@ def test_a_small_budget_makes_several_row_groups(tmp_path):
     rows = [{"text": f"{n:01000}"} for n in range(2500)]
     assert written(rows, tmp_path, memory="1MB").to_pylist() == rows
     assert pq.read_metadata(tmp_path / "part-m-00000.parquet").num_row_groups > 1
+
+
+def test_other_engines_read_and_filter_joined_row_groups(tmp_path):
+    duckdb, polars = pytest.importorskip("duckdb"), pytest.importorskip("polars")
+    rows = [
+        {"n": n, "half": n / 2, "kind": f"{n % 3:0200}", "odd": n % 2 == 1 or None} for n in range(20_000)
+    ]
+    result = rmr.map(
+        rmr.records(rows), tmp_path, mapper=same, output_format="parquet", memory="12MB", workers=3
+    )
+    [file], wanted = result.files, rows[15_000:]
+    assert pq.read_metadata(file).num_row_groups > 2
+    assert pq.read_table(file, page_checksum_verification=True).to_pylist() == rows
+    assert polars.scan_parquet(file).filter(polars.col("half") >= 7500).collect().to_dicts() == wanted
+    found = duckdb.execute("from read_parquet(?) where n >= 15000 order by n", [file]).fetchall()
+    assert found == [tuple(row.values()) for row in wanted]
 
 
 def test_parquet_goes_to_a_store_and_back(s3):  # noqa: F811

@@ -6,38 +6,16 @@ import math
 import os
 import random
 from decimal import Decimal
-from fractions import Fraction
 
 import pytest
 import rmr
-from oracles import assert_same
+from oracles import REDUCERS, assert_same
 from support import hadoop_part
 
 FIRST, _, LAST = os.environ.get("RMR_TEST_SEEDS", "0-0").partition("-")
 
 
-def exact_sum(values):
-    if not any(isinstance(value, float) for value in values):
-        return sum(values)
-    return float(sum(map(Fraction, values)))
-
-
-def exact_mean(values):
-    return exact_sum(values) / len(values)
-
-
-ORACLES = {
-    "sum": exact_sum,
-    "mean": exact_mean,
-    "count": len,
-    "min": min,
-    "max": max,
-    "first": lambda values: values[0],
-    "last": lambda values: values[-1],
-    "list": list,
-    "set": set,
-    "top": lambda values: sorted(values, reverse=True)[:3],
-}
+ORACLES = {**REDUCERS, "top": lambda values: sorted(values, reverse=True)[:3]}
 NUMBERS = {
     "small": lambda draw: draw.randrange(3),
     "overflowing": lambda draw: draw.choice([2**63 - 1, 2**63 - 1, -(2**63), 2**64 - 1, 2**90, 1]),

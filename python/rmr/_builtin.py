@@ -14,8 +14,8 @@ from ._tally import Tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
+    from collections.abc import Callable, Iterable
+    from typing import Any, TypeVar
 
     from typing_extensions import Unpack
 
@@ -23,9 +23,30 @@ if TYPE_CHECKING:
     from ._options import Keywords, Path
     from ._result import Result
 
+    Function = TypeVar("Function", bound=Callable[..., Result])
+
 MAX_NGRAM = 1000
+# By its name on the command line: each job, its summary, and the help for each of its keywords.
+COMMANDS: dict[str, tuple[Callable[..., Result], str, dict[str, str]]] = {}
 
 
+def _command(summary: str, **help: str) -> Callable[[Function], Function]:
+    """Makes a job a command too. Its keywords become flags, according to their annotations."""
+
+    def register(job: Function) -> Function:
+        COMMANDS[job.__name__.replace("_", "-")] = job, summary, help
+        return job
+
+    return register
+
+
+@_command(
+    "count words",
+    pattern="words are this regex's matches, not what white space separates",
+    lowercase="count words in lower case",
+    stopwords="words to leave out",
+    ngram="count runs of N words within a line",
+)
 def wordcount(
     input: Input,
     output: Path | None = None,
@@ -67,6 +88,12 @@ def _words(stopwords: Any) -> list[bytes]:
     return [word.encode() if isinstance(word, str) else word for word in words]
 
 
+@_command(
+    "sort and rank one number a line",
+    rank="put each number's rank before it (the default)",
+    reverse="largest first",
+    unique="drop repeated numbers",
+)
 def sort(
     input: Input,
     output: Path | None = None,
@@ -87,12 +114,20 @@ def sort(
     return run_on_lines(sort, {"kind": "sort", **spec}, input, output, options)
 
 
+@_command(
+    "sort lines",
+    field="sort by this field, from 1",
+    sep="what separates fields (default: blanks)",
+    numeric="compare as numbers",
+    reverse="largest first",
+    unique="keep each key's first line",
+)
 def sort_lines(
     input: Input,
     output: Path | None = None,
     *,
     field: int | None = None,
-    sep: str | None = None,
+    sep: str | bytes | None = None,
     numeric: bool = False,
     reverse: bool = False,
     unique: bool = False,
@@ -119,6 +154,7 @@ def sort_lines(
     return run_on_lines(sort_lines, spec, input, output, options)
 
 
+@_command("merge files and drop repeated lines")
 def distinct(input: Input, output: Path | None = None, **options: Unpack[Keywords]) -> Result:
     """Merges files and drops repeated lines, in byte order.
 

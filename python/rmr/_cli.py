@@ -7,7 +7,8 @@ import os
 import sys
 import warnings
 
-from . import _builtin, _core
+from . import _core
+from ._builtin import COMMANDS
 from ._errors import Error, JobError
 from ._inputs import Standard
 
@@ -26,47 +27,14 @@ def _optional(convert: Any, word: str) -> Any:
 
 
 _FLAG = {"action": "store_true"}
-_REVERSE = {"reverse": {**_FLAG, "help": "largest first"}}
-_JOBS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
-    "wordcount": (
-        "count words",
-        {
-            "pattern": {"metavar": "REGEX", "help": "words are its matches, not what white space separates"},
-            "lowercase": {**_FLAG, "help": "count words in lower case"},
-            "stopwords": {
-                "metavar": "A,B",
-                "action": "extend",
-                "type": lambda text: text.split(","),
-                "help": "words to leave out",
-            },
-            "ngram": {"metavar": "N", "type": int, "help": "count runs of N words within a line"},
-        },
-    ),
-    "sort": (
-        "sort and rank one number a line",
-        {
-            "rank": {
-                "action": argparse.BooleanOptionalAction,
-                "help": "put each number's rank before it (the default)",
-            },
-            **_REVERSE,
-            "unique": {**_FLAG, "help": "drop repeated numbers"},
-        },
-    ),
-    "sort-lines": (
-        "sort lines",
-        {
-            "field": {"metavar": "N", "type": int, "help": "sort by this field, from 1"},
-            "sep": {
-                "type": lambda text: os.fsencode(text.replace("\\t", "\t")),
-                "help": "what separates fields (default: blanks)",
-            },
-            "numeric": {**_FLAG, "help": "compare as numbers"},
-            **_REVERSE,
-            "unique": {**_FLAG, "help": "keep each key's first line"},
-        },
-    ),
-    "distinct": ("merge files and drop repeated lines", {}),
+_EITHER_WAY = {"action": argparse.BooleanOptionalAction}
+# The flag for a job's keyword, by the keyword's annotation.
+_KINDS: dict[str, dict[str, Any]] = {
+    "bool": _FLAG,
+    "int": {"metavar": "N", "type": int},
+    "str": {},
+    "str | bytes": {"type": lambda text: os.fsencode(text.replace("\\t", "\t"))},
+    "Iterable[str]": {"metavar": "A,B", "action": "extend", "type": lambda text: text.split(",")},
 }
 _COMMON: dict[str, dict[str, Any]] = {
     "workers": {"metavar": "N", "type": int, "help": "threads (default: all usable cores)"},
@@ -86,7 +54,7 @@ _COMMON: dict[str, dict[str, Any]] = {
         "type": _optional(int, "any"),
         "help": "skip up to N bad lines, or any",
     },
-    "progress": {"action": argparse.BooleanOptionalAction, "help": "show a bar (default: in a terminal)"},
+    "progress": {**_EITHER_WAY, "help": "show a bar (default: in a terminal)"},
     "tmp-dir": {"metavar": "DIR", "help": "where data spills"},
     "storage-options": {"metavar": "JSON", "help": "passed to fsspec for URLs"},
     "quiet": {**_FLAG, "help": "do not print the counters"},
@@ -94,7 +62,12 @@ _COMMON: dict[str, dict[str, Any]] = {
 
 
 def _job_parser(name: str) -> argparse.ArgumentParser:
-    summary, own = _JOBS[name]
+    job, summary, helps = COMMANDS[name]
+    own = {}
+    for keyword, help in helps.items():
+        kind = _KINDS[job.__annotations__[keyword].removesuffix(" | None")]
+        is_on = (job.__kwdefaults__ or {})[keyword] is True
+        own[keyword.replace("_", "-")] = {**(_EITHER_WAY if is_on else kind), "help": help}
     parser = argparse.ArgumentParser(
         f"rmr {name}", description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
     )
@@ -111,7 +84,7 @@ def _top_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("rmr", description="MapReduce on one machine's every core.")
     parser.add_argument("--version", action="version", version=f"rmr {_core.VERSION}")
     jobs = parser.add_subparsers(metavar="JOB", required=True)
-    for name, (summary, _) in _JOBS.items():
+    for name, (_, summary, _) in COMMANDS.items():
         jobs.add_parser(name, help=summary)
     jobs.add_parser("streaming", help="run a Hadoop Streaming job")
     return parser
@@ -121,11 +94,7 @@ def in_flags(message: str) -> str:
     """Rewrites a message's keywords, such as `overwrite=True`, as the command's own flags."""
     import re
 
-    options = {
-        option.replace("-", "_")
-        for options in (_COMMON, *(own for _, own in _JOBS.values()))
-        for option in options
-    }
+    options = {option.replace("-", "_") for option in _COMMON}.union(*(own for *_, own in COMMANDS.values()))
 
     def as_flag(found: re.Match[str]) -> str:
         value = found[2].strip('"').replace("None", "none").replace("True", "")
@@ -150,8 +119,7 @@ def _run_job(name: str, arguments: Sequence[str]) -> int:
             import json
 
             options["storage_options"] = json.loads(options["storage_options"])
-        job = getattr(_builtin, name.replace("-", "_"))
-        result = job(inputs, Standard() if output == "-" else output, **options)
+        result = COMMANDS[name][0](inputs, Standard() if output == "-" else output, **options)
     except (ValueError, TypeError, LookupError) as error:
         parser.error(in_flags(str(error)))
     if not is_quiet:
@@ -179,7 +147,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from ._streaming import cli
 
             return cli.main(rest, _complain)
-        if name not in _JOBS:
+        if name not in COMMANDS:
             _top_parser().parse_args([name])
         return _run_job(name, rest)
     except BrokenPipeError:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
-    from ._driver import Run
+    from ._run import Run
 
     # A task's number, and what `Session.execute` returned for it.
     Outcome = tuple[int, tuple[Any, Tally] | Failure]
@@ -72,9 +72,9 @@ def run(state: Run) -> Tally:
 
         executor = Workers(state, shared)
     else:
-        from ._cluster._executor import connect
+        from ._cluster._executor import Cluster
 
-        executor = connect(state, shared)
+        executor = Cluster(state, shared)
     tally, succeeded = Tally(), False
     try:
         _run_phases(state, executor, shape, tally)

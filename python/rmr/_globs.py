@@ -60,6 +60,10 @@ def alternatives(pattern: str) -> list[str]:
     ]
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
 def is_pattern(name: str) -> bool:
     return any(letter in name for letter in "*?[")
 
@@ -78,7 +82,7 @@ def match(tree: Any, folder: str, names: list[str]) -> Iterator[str]:
         if name == "**":
             yield from match(tree, folder, rest)
         for entry, is_folder in tree.entries(folder):
-            if entry[0] in "_." and entry[0] != name[0]:
+            if is_hidden(entry) and entry[0] != name[0]:
                 continue
             if name == "**":
                 if is_folder:

@@ -67,7 +67,7 @@ class Inputs:
         self.urls: list[str] = []
         self._options = options
         self._flat_parquet: set[int] = set()
-        self._keep_alive = inputs
+        self._inputs = inputs
         for index, one in enumerate(inputs):
             spec: dict[str, Any] = {"input": index, "encoding": None, "replace": options.errors == "replace"}
             self.specs.append(spec)
@@ -95,12 +95,12 @@ class Inputs:
             one._stored().starts_plain()
             if isinstance(one, Result)
             else spec["format"] == "pairs" or spec["input"] in self._flat_parquet
-            for one, spec in zip(self._keep_alive, self.specs, strict=True)
+            for one, spec in zip(self._inputs, self.specs, strict=True)
         )
 
     def open_in_memory(self) -> None:
         """Takes the iterators, which is left until nothing else can refuse the job."""
-        for index, one in enumerate(self._keep_alive):
+        for index, one in enumerate(self._inputs):
             if isinstance(one, Records | Arrays):
                 self.in_memory[index] = one.take() if isinstance(one, Records) else one
 

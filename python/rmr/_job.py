@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ._driver import Run
     from ._host import Host
     from ._options import Options
+    from ._run import Run
 
     # A part's number, its records, and its bytes in the store and in the output.
     Part = tuple[int, int, int, int]

@@ -86,7 +86,7 @@ def add_row_groups(
 ) -> bool:
     """Returns whether the engine can read every column by itself."""
     check_available()
-    are_flat = []
+    are_flat: list[bool] = []
 
     def groups(name: str) -> list[tuple[int, int]]:
         with _opened(name, options) as file:

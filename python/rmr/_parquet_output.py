@@ -23,7 +23,7 @@ from ._arrow_types import Shape
 from ._options import default_memory, is_url
 
 if TYPE_CHECKING:
-    from ._driver import Run
+    from ._run import Run
     from ._stored import Stored
 
 _MAGIC = b"PAR1"
@@ -119,7 +119,8 @@ def _joined(files: Iterable[Any]) -> Iterator[bytes | memoryview]:
     """A file is the magic, pages, a footer, four bytes for the footer's length, and the magic."""
     footers, distance = [], 0
     yield _MAGIC
-    for file in map(memoryview, files):
+    for buffer in files:
+        file = memoryview(buffer)
         pages_end = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
         footers.append((bytes(file[pages_end:-8]), distance))
         distance += pages_end - len(_MAGIC)

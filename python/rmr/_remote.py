@@ -214,7 +214,7 @@ def list_files(matches: list[str], options: dict[str, Any]) -> list[tuple[str, i
             files.append((url, entry["size"]))
             continue
         for name, entry in sorted(entries(url, options, deep=True).items()):
-            if not any(step.startswith(("_", ".")) for step in name.split("/")):
+            if not any(map(_globs.is_hidden, name.split("/"))):
                 files.append((child(url, name), entry["size"]))
     for url, size in files:
         if size is None:

@@ -10,6 +10,7 @@ mod bzip2_blocks;
 mod chunk;
 pub mod csv;
 pub mod decode;
+mod divide;
 pub mod hadoop_splits;
 pub mod lines;
 pub mod listing;
@@ -20,6 +21,7 @@ mod stream;
 
 pub use bad_record::{BadRecord, BadRecords};
 pub use chunk::Chunk;
-pub use plan::{Feed, Plan, Position, Split, divide};
+pub use divide::divide;
+pub use plan::{Feed, Plan, Position, Split};
 pub use read::{Reading, Wants};
 pub use source::{Encoding, Format, Piece, Reader, Rows, Source};

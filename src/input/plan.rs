@@ -257,7 +257,7 @@ impl Feed for Plan {
     }
 }
 
-fn piece(source: Arc<Source>, range: Option<Range<u64>>) -> Piece {
+pub(super) fn piece(source: Arc<Source>, range: Option<Range<u64>>) -> Piece {
     match range {
         Some(range) => Piece::Range(source, range),
         None => Piece::Whole(source),
@@ -265,40 +265,11 @@ fn piece(source: Arc<Source>, range: Option<Range<u64>>) -> Piece {
 }
 
 /// The bytes of a piece that can be read by range. A small file is not opened here just to find out.
-fn seekable_range(host: &dyn Host, piece: &Piece, is_small: bool) -> Result<Option<Range<u64>>> {
+pub(super) fn seekable_range(host: &dyn Host, piece: &Piece, is_small: bool) -> Result<Option<Range<u64>>> {
     let source = piece.source();
     Ok(match piece {
         Piece::Range(_, range) => Some(range.clone()),
         _ if source.split.is_some() || (is_small && !matches!(source.reader.format, Format::Rows)) => None,
         _ => source.is_seekable(host)?.then(|| 0..piece.size()),
     })
-}
-
-/// Divides sources into about `count` lists of neighbouring pieces, for tasks that cannot ask for more.
-pub fn divide(host: &dyn Host, sources: &[Arc<Source>], count: u64) -> Result<Vec<Vec<Piece>>> {
-    let weight = |source: &Source| source.expected_bytes().unwrap_or(0).max(1);
-    let share = sources.iter().map(|source| weight(source)).sum::<u64>().div_ceil(count).max(1);
-    let (mut lists, mut room) = (Vec::<Vec<Piece>>::new(), 0);
-    for source in sources {
-        let whole = Piece::Whole(Arc::clone(source));
-        let mut rest = seekable_range(host, &whole, weight(source) <= share / 4 + 1)?;
-        loop {
-            if room == 0 {
-                lists.push(Vec::new());
-                room = share;
-            }
-            let taken = rest.as_mut().map(|rest| {
-                let start = rest.start;
-                rest.start = rest.end.min(start + room);
-                start..rest.start
-            });
-            room =
-                room.saturating_sub(taken.as_ref().map_or(weight(source), |taken| taken.end - taken.start));
-            lists.last_mut().unwrap().push(piece(Arc::clone(source), taken));
-            if rest.as_ref().is_none_or(Range::is_empty) {
-                break;
-            }
-        }
-    }
-    Ok(lists)
 }

@@ -3,6 +3,7 @@
 mod arrays;
 mod codec;
 mod context;
+mod csv_rows;
 mod emit;
 mod engine;
 mod errors;

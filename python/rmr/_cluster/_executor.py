@@ -26,12 +26,13 @@ from .._options import is_url
 from .._tally import Tally
 from . import _input, _parts
 from ._files import Files
-from ._node import Ticket, this_process
+from ._node import this_process
 from ._schedulers import Call, Replies, adapt
+from ._ticket import Ticket
 
 if TYPE_CHECKING:
     from .._distributed import Outcome, Segments
-    from .._driver import Run
+    from .._run import Run
 
 # Every reduce task reads from every map task's run. Task counts aim to keep those reads this large.
 _FETCH_BYTES = 16 << 20
@@ -54,10 +55,6 @@ _ENTRY = """(
     )) == wanted
     else (load("socket").gethostname(), *found)
 )"""
-
-
-def connect(state: Run, shared: str) -> Executor:
-    return Cluster(state, shared)
 
 
 def task_count(size: int, slots: int) -> int:

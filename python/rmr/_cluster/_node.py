@@ -18,7 +18,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import _core, _folders
 from .._errors import JobError
@@ -27,28 +27,13 @@ from .._options import default_memory
 from .._tasks import Session
 from ._files import Files
 from ._prints import Prints
+from ._ticket import Ticket, check_reach
 
 _MOST_DEFAULT_MEMORY = 1 << 30
 # If the driver is killed, nothing else tells a process to let go of the job.
 _IDLE_SECONDS = 3600
 # An interrupt is repeated, since one that lands in a finalizer or under a bare `except` is lost.
 _INTERRUPT_SECONDS = 0.5
-
-
-class Ticket(NamedTuple):
-    """What a process needs to join a job."""
-
-    shared: str
-    storage_options: dict[str, Any]
-    driver: tuple[str, int]
-    # As the user knows it, or None for the default.
-    tmp_dir: str | None
-    # A sample of the input's files.
-    inputs: list[str]
-    # The output as the user knows it, and the folder in which parts are written.
-    output: tuple[str, str] | None
-    shows_progress: bool
-    poll_seconds: float
 
 
 def this_process() -> tuple[str, int]:
@@ -88,7 +73,7 @@ class _Member:
 
     def __init__(self, ticket: Ticket) -> None:
         self._ticket, self._files = ticket, Files(ticket.storage_options)
-        _check_reach(ticket, self._files)
+        check_reach(ticket, self._files)
         self._session: Session | None = None
         self._shares: _core.Shares | None = None
         self._loading = threading.Lock()
@@ -207,35 +192,3 @@ def _record_created(session: Session) -> list[str]:
 
     session.host.create = create  # type: ignore[method-assign]
     return created
-
-
-def _check_reach(ticket: Ticket, files: Files) -> None:
-    def write_in(folder: str) -> None:
-        files.write(probe := f"{folder}/.rmr-probe-{_folders.token()}", b"")
-        files.remove(probe)
-
-    def use_scratch() -> None:
-        files.size(f"{ticket.shared}/running")
-        write_in(ticket.shared)
-
-    faults = []
-
-    def check(what: str, call: Callable[..., object], *arguments: Any) -> bool:
-        try:
-            call(*arguments)
-        except Exception as error:
-            faults.append(f"  it cannot {what} ({type(error).__name__}: {error})")
-            return False
-        return True
-
-    all(check(f"read the input {name}", files.read_start, name, 1) for name in ticket.inputs)
-    if ticket.output:
-        check(f"write the output {ticket.output[0]}", write_in, ticket.output[1])
-    default = "the driver's temporary directory, which is the default tmp_dir"
-    check(f"use tmp_dir {ticket.tmp_dir}" if ticket.tmp_dir else f"use {default}", use_scratch)
-    if faults:
-        advice = (
-            "Pass a URL, with storage_options that work on every node, or a path that every node has mounted "
-            "and uses as the driver's user."
-        )
-        raise JobError("\n".join([f"the node {socket.gethostname()} cannot run this job:", *faults, advice]))

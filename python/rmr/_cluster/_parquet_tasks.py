@@ -12,7 +12,7 @@ from .._stored import Stored
 
 if TYPE_CHECKING:
     from .._distributed import Executor, Segments
-    from .._driver import Run
+    from .._run import Run
     from .._tally import Tally
     from .._tasks import Session
 

@@ -20,6 +20,7 @@ from .shipping import Shipped, lay_out
 
 if TYPE_CHECKING:
     from .._result import Result
+    from .._run import Run
 
 # The size of a block on a local disk, which caps a split.
 _BLOCK_BYTES = 32 << 20
@@ -85,7 +86,7 @@ def _without_subdirectories(reader: Reader) -> Reader:
     for path in reader.paths:
         for match in _globs.expand(location("input", path)) or [path]:
             children = sorted(os.listdir(match)) if os.path.isdir(match) else None
-            files = (os.path.join(match, name) for name in children or () if name[0] not in "_.")
+            files = (os.path.join(match, name) for name in children or () if not _globs.is_hidden(name))
             paths += [match] if children is None else filter(os.path.isfile, files)
     return Reader("lines", paths)
 
@@ -177,7 +178,7 @@ class _Streaming(Job):
         separator = (self.spec["map_input"] or (b"\t",))[0]
         self.spec.update(mapper=["cat"], map_input_separator=separator, map_output=(separator, 1))
 
-    def prepare(self, state: _driver.Run) -> None:
+    def prepare(self, state: Run) -> None:
         properties, sources = self._properties, state.inputs.sources
         for name in sources.names():
             if name.lower().endswith((".deflate", ".snappy", ".lz4")):
@@ -212,7 +213,7 @@ class _Streaming(Job):
                 arguments = [base_names.get(arguments[0], arguments[0]), *arguments[1:]]
                 self.spec[role] = commands.resolve(role, arguments, directory, self._env.get("PATH"))
 
-    def _environment(self, state: _driver.Run, maps: int) -> dict[str, str]:
+    def _environment(self, state: Run, maps: int) -> dict[str, str]:
         def uri(path: str) -> str:
             return path if is_url(path) else f"file:{path}"
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._distributed import Outcome, Segments
-    from .._driver import Run
+    from .._run import Run
     from ._feed import Split
 
 TRIES = 3

@@ -3,6 +3,8 @@
 //! A `Grouper` folds values in its table where the `Fold` allows, and logs the rest. In a run, a key's
 //! values are `item`s. `gather` reads them back, one group at a time, folding again or filling a `Store`.
 
+mod batch;
+mod columns;
 mod dense;
 mod drain;
 pub mod exact;
@@ -14,7 +16,8 @@ pub mod join;
 mod numbers;
 mod store;
 
+pub use batch::{Batch, SHORT_STRING};
 pub use fold::{Fold, Staged};
 pub use gather::{Gathered, gather};
-pub use grouper::{Batch, Grouper, Hooks, SHORT_STRING};
+pub use grouper::{Grouper, Hooks};
 pub use store::Store;

@@ -1,14 +1,17 @@
 //! A hash table from byte strings to small values, built for batches: a key is hashed and its slot is
 //! prefetched well before it is looked up. A key of up to 15 bytes lives in its slot.
 
-use super::order::{self, Entry, Keys};
-use super::partition;
-use crate::Result;
+mod drain;
+mod key;
+
+use key::INLINE;
+pub use key::Key;
+
+use super::order::Entry;
 use crate::runtime::Context;
 use crate::runtime::platform::prefetch;
 use crate::typed::varint;
 
-const INLINE: usize = 15;
 /// The top byte of a slot's key is 0 if it is empty, this for a long key, or else the length plus one.
 const LONG: u64 = 0xff << 56;
 const FIRST_CAPACITY: usize = 256;
@@ -23,47 +26,6 @@ const BYTES_PER_SLOT: u64 = 16;
 const LOOKAHEAD: usize = 32;
 /// Sorting a key takes an entry and a spare one.
 const SORT_BYTES: usize = 2 * size_of::<Entry>();
-
-/// For each length, the mask that keeps a key's bytes and the mark of that length.
-static SHAPES: [[u64; 4]; INLINE + 1] = {
-    let mut shapes = [[0; 4]; INLINE + 1];
-    let mut length = 0;
-    while length <= INLINE {
-        let mask = (1_u128 << (8 * length)) - 1;
-        shapes[length] = [mask as u64, (mask >> 64) as u64, (length as u64 + 1) << 56, 0];
-        length += 1;
-    }
-    shapes
-};
-
-#[derive(Clone, Copy)]
-pub enum Key<'a> {
-    /// Up to 15 bytes, as the two words of a slot.
-    Short(u64, u64),
-    Long(&'a [u8]),
-}
-
-impl<'a> Key<'a> {
-    /// The first `length` little-endian bytes of `words`, which are at most 15.
-    #[inline(always)]
-    pub fn of_words((words, length): (u128, usize)) -> Self {
-        let [low_mask, high_mask, mark, _] = SHAPES[length];
-        Self::Short(words as u64 & low_mask, (words >> 64) as u64 & high_mask | mark)
-    }
-
-    /// `bytes[start..end]`. Bytes after `end` make it quicker.
-    #[inline(always)]
-    pub fn within(bytes: &'a [u8], [start, end]: [u32; 2]) -> Self {
-        let (start, end) = (start as usize, end as usize);
-        match (end.wrapping_sub(start), bytes.get(start..start + 16)) {
-            (length @ ..=INLINE, Some(words)) => {
-                Self::of_words((u128::from_le_bytes(words.try_into().unwrap()), length))
-            }
-            (length @ ..=INLINE, None) => Self::of_words((pad(&bytes[start..end]), length)),
-            _ => Self::Long(&bytes[start..end]),
-        }
-    }
-}
 
 /// A key that is being looked up: its slot's words, less a long key's offset, and where its search starts.
 #[derive(Clone, Copy, Default)]
@@ -205,61 +167,6 @@ impl<V: Copy + Default> Table<V> {
         self.len += added;
     }
 
-    /// Empties the table through `visit`, in order of part and key. Each key comes with its part's prefix.
-    /// `look_ahead` sees each value twice before that, far and then near, to prefetch what it points to.
-    pub fn drain(
-        &mut self,
-        context: &Context,
-        look_ahead: impl Fn(&V, bool),
-        mut part_of: impl FnMut(&[u8], &V) -> Result<u16>,
-        mut visit: impl FnMut(&[u8], &V) -> Result<()>,
-    ) -> Result<()> {
-        self.learn_from_sample();
-        let mut kept = 0;
-        for at in 0..self.slots.len() {
-            let slot = self.slots[at];
-            self.slots[kept] = slot;
-            kept += usize::from(slot.words().1 != 0);
-        }
-        let mut entries = Vec::with_capacity(kept);
-        let mut scratch = Vec::new();
-        let is_split = context.settings.partitions > 1;
-        for id in 0..kept {
-            self.prefetch_long((id + 16).min(kept - 1));
-            let prefix =
-                if is_split { part_of(self.key(id), &self.slots[id].value)?.into() } else { self.prefix(id) };
-            entries.push(Entry { prefix, id });
-        }
-        if is_split {
-            super::radix::sort(&mut entries, &mut scratch);
-        }
-        let mut prefixed = Vec::new();
-        for entries in entries.chunk_by_mut(|one, other| !is_split || one.prefix == other.prefix) {
-            context.check()?;
-            let part = entries[0].prefix as u16;
-            if is_split {
-                entries.iter_mut().for_each(|entry| entry.prefix = self.prefix(entry.id));
-            }
-            order::sort(entries, &mut scratch, self, |_| {});
-            for (at, entry) in entries.iter().enumerate() {
-                entries.get(at + 24).inspect(|ahead| self.prefetch(ahead.id));
-                entries.get(at + 12).inspect(|ahead| self.prefetch_long(ahead.id));
-                entries.get(at + 12).inspect(|ahead| look_ahead(&self.slots[ahead.id].value, false));
-                entries.get(at + 4).inspect(|ahead| look_ahead(&self.slots[ahead.id].value, true));
-                let mut key = self.key(entry.id);
-                if is_split {
-                    prefixed.clear();
-                    partition::write_prefix(context, part, &mut prefixed);
-                    prefixed.extend_from_slice(key);
-                    key = &prefixed;
-                }
-                visit(key, &self.slots[entry.id].value)?;
-            }
-        }
-        self.len = 0;
-        Ok(())
-    }
-
     /// Slots are in hash order, so the first few hold the same share of all possible keys each time.
     fn learn_from_sample(&mut self) {
         if self.slots.len() < self.worthwhile_slots || self.drained.len() > FIRST_WORTHWHILE / 32 {
@@ -286,47 +193,6 @@ impl<V: Copy + Default> Table<V> {
             *self = Self::growing_to(self.worthwhile_slots.min(FIRST_WORTHWHILE));
         }
     }
-
-    #[inline(always)]
-    fn prefix(&self, at: usize) -> u64 {
-        let (bytes, length) = self.padded(at);
-        order::prefix_in(bytes, 0, length)
-    }
-
-    #[inline(always)]
-    fn prefetch_long(&self, at: usize) {
-        let high = self.slots[at].words().1;
-        prefetch(self.long_keys.as_ptr().wrapping_add(if high >= LONG {
-            (high & !LONG) as usize
-        } else {
-            0
-        }));
-    }
-}
-
-impl<V> Keys for Table<V> {
-    #[inline(always)]
-    fn padded(&self, at: usize) -> (&[u8], usize) {
-        let high = self.slots[at].words().1;
-        if high < LONG {
-            return (self.slots[at].key.as_flattened(), (high >> 56) as usize - 1);
-        }
-        let mut bytes = &self.long_keys[(high & !LONG) as usize..];
-        let length = varint::read(&mut bytes) as usize;
-        (bytes, length)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, at: usize) {
-        prefetch_slot(&self.slots, at);
-    }
-}
-
-#[cold]
-fn pad(key: &[u8]) -> u128 {
-    let mut padded = [0; 16];
-    padded[..key.len()].copy_from_slice(key);
-    u128::from_le_bytes(padded)
 }
 
 #[inline(always)]

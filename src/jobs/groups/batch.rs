@@ -1,0 +1,88 @@
+//! Pairs on their way to the table, which takes many at once.
+
+use super::fold::Staged;
+use crate::shuffle::Key;
+use crate::typed::{Value, key};
+
+/// Enough pairs to hide the delay of their prefetches, and few enough to stay in the first-level cache.
+pub(super) const BATCH_PAIRS: usize = 512;
+/// With the byte for its kind, such a string fits in a slot.
+pub const SHORT_STRING: usize = 14;
+const BATCH_BYTES: usize = 32 << 10;
+
+/// A key as a slot's two words, or its start and end in the batch's bytes, and then zero.
+pub(super) struct Pair {
+    key: (u64, u64),
+    pub value: Staged,
+}
+
+impl Pair {
+    #[inline(always)]
+    pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
+        match self.key {
+            (span, 0) => Key::within(bytes, [span as u32, (span >> 32) as u32]),
+            (low, high) => Key::Short(low, high),
+        }
+    }
+}
+
+/// Pairs waiting for the table. Their keys and values are appended to `bytes` first.
+#[derive(Default)]
+pub struct Batch {
+    pub bytes: Vec<u8>,
+    pub(super) pairs: Vec<Pair>,
+    /// The indexes of the pairs whose keys are not spelled the usual way.
+    pub(super) spelled: Vec<usize>,
+}
+
+impl Batch {
+    #[inline(always)]
+    pub fn push(&mut self, key: std::ops::Range<usize>, is_usual: bool, value: Staged) {
+        if !is_usual {
+            self.spelled.push(self.pairs.len());
+        }
+        self.pairs.push(Pair { key: (key.start as u64 | (key.end as u64) << 32, 0), value });
+    }
+
+    /// Adds a pair whose key is a string of `length` bytes, at most `SHORT_STRING`, at the low end of `words`.
+    #[inline(always)]
+    pub fn push_string(&mut self, (words, length): (u128, usize), value: Staged) {
+        if let Key::Short(low, high) = Key::of_words((words << 8 | key::Kind::Str as u128, length + 1)) {
+            self.pairs.push(Pair { key: (low, high), value });
+        }
+    }
+
+    /// Stages a value that has no items.
+    #[inline(always)]
+    pub fn stage(&mut self, value: Value) -> Staged {
+        match value {
+            Value::Int(number) => Staged::Int(number),
+            Value::Float(number) => Staged::Float(number),
+            _ => {
+                let start = self.bytes.len() as u32;
+                value.write(&mut self.bytes);
+                Staged::Bytes(start, self.bytes.len() as u32)
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.pairs.len() >= BATCH_PAIRS || self.bytes.len() >= BATCH_BYTES
+    }
+
+    pub fn len(&self) -> usize {
+        self.pairs.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len() + self.pairs.len() * size_of::<Pair>()
+    }
+
+    /// Forgets all but the first `length` pairs, and returns how many of those are spelled.
+    pub fn truncate(&mut self, length: usize) -> usize {
+        self.pairs.truncate(length);
+        self.spelled.retain(|&index| index < length);
+        self.spelled.len()
+    }
+}

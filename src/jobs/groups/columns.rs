@@ -1,0 +1,115 @@
+//! Takes whole arrays of keys and values into a `Grouper`.
+
+use super::batch::BATCH_PAIRS;
+use super::fold::{Fold, Group, Staged};
+use super::grouper::{Grouper, Hooks};
+use super::numbers::estimate_distinct;
+use crate::Result;
+use crate::jobs::MapTask;
+use crate::shuffle::Key;
+use crate::typed::column::Column;
+use crate::typed::{Value, key};
+
+/// From this many distinct integer keys, sorting their terms beats a table.
+const SORTED_FROM: usize = 2 << 20;
+
+impl Grouper {
+    /// Adds a pair for each row; without `values`, each value is 1. The batch must be empty.
+    pub fn add_columns(
+        &mut self,
+        keys: Column,
+        values: Option<Column>,
+        rows: usize,
+        task: &mut MapTask,
+        hooks: &mut dyn Hooks,
+    ) -> Result<()> {
+        match (keys, values) {
+            (Column::Int(keys), None) => return self.add_numbers(keys, |_| Staged::Int(1), task, hooks),
+            (Column::Int(keys), Some(Column::Int(values))) => {
+                return self.add_numbers(keys, |row| Staged::Int(values[row]), task, hooks);
+            }
+            (Column::Int(keys), Some(Column::Float(values))) => {
+                return self.add_numbers(keys, |row| Staged::Float(values[row]), task, hooks);
+            }
+            _ => {}
+        }
+        let (mut buffer, mut spelled_rows) = (Vec::new(), Vec::new());
+        for row in 0..rows {
+            let start = self.batch.bytes.len();
+            let is_usual = key::write_scalar(&mut self.batch.bytes, keys.get(row, &mut buffer), false);
+            let key = start..self.batch.bytes.len();
+            let value = match values.map_or(Value::Int(1), |values| values.get(row, &mut buffer)) {
+                Value::Bool(flag) if matches!(self.fold, Fold::Sum | Fold::Mean) => Staged::Int(flag.into()),
+                value => self.batch.stage(value),
+            };
+            self.batch.push(key, is_usual, value);
+            spelled_rows.extend((!is_usual).then_some(row));
+            if self.batch.is_full() || row + 1 == rows {
+                self.absorb(task, hooks, &mut |_, nth, out| {
+                    keys.get(spelled_rows[nth], &mut buffer).write(out);
+                    Ok(())
+                })?;
+                spelled_rows.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Numbers need no batch: they index an array, or are sorted, or their keys are made in registers.
+    fn add_numbers(
+        &mut self,
+        keys: &[i64],
+        value: impl Fn(usize) -> Staged,
+        task: &mut MapTask,
+        hooks: &mut dyn Hooks,
+    ) -> Result<()> {
+        let context = task.context;
+        if context.settings.partitions == 1 && self.table.len() == 0 && !keys.is_empty() {
+            let distinct = *self.distinct.get_or_insert_with(|| estimate_distinct(keys));
+            // Draining reads the whole array, so it must not be much longer than its keys or pairs are many.
+            let share = context.settings.expected_bytes as usize / (16 * context.threads());
+            let pairs = (4 * keys.len()).max(if self.has_drained { 0 } else { share });
+            let limit = pairs.min(8 * distinct).min(context.budget.buffer / 4 * 3 / size_of::<Group>());
+            let Self { fold, dense, terms, log, .. } = self;
+            let is_taken = if terms.len() == 0 && dense.cover(keys, limit) {
+                match *fold {
+                    Fold::Sum => {
+                        dense.update_all(keys, |at, group| group.add(Fold::Sum, value(at), &[], log))
+                    }
+                    fold => dense.update_all(keys, |at, group| group.add(fold, value(at), &[], log)),
+                }
+                true
+            } else {
+                distinct > SORTED_FROM
+                    && dense.span() == 0
+                    && matches!(fold, Fold::Sum | Fold::Mean)
+                    && terms.extend(keys, &value)
+            };
+            if is_taken {
+                self.count(keys.len(), task);
+                let held = self.log_bytes() + self.dense.span() * size_of::<Group>() + self.terms.size();
+                return if held > context.budget.buffer { self.drain(task, hooks, false) } else { Ok(()) };
+            }
+        }
+        for (keys, first) in keys.chunks(4 * BATCH_PAIRS).zip((0..).step_by(4 * BATCH_PAIRS)) {
+            self.admit(keys.len(), task, hooks)?;
+            let Self { fold, table, log, .. } = self;
+
+            match *fold {
+                Fold::Sum => table.update_all(
+                    keys.len(),
+                    #[inline(always)]
+                    |at| Key::of_words(key::int_words(keys[at])),
+                    |at, group| group.add(Fold::Sum, value(first + at), &[], log),
+                ),
+                fold => table.update_all(
+                    keys.len(),
+                    #[inline(always)]
+                    |at| Key::of_words(key::int_words(keys[at])),
+                    |at, group| group.add(fold, value(first + at), &[], log),
+                ),
+            }
+        }
+        Ok(())
+    }
+}
