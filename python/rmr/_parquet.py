@@ -25,7 +25,7 @@ _FLAT_TYPES = {
     **dict.fromkeys(["string", "large_string"], "string"),
     **dict.fromkeys(["binary", "large_binary"], "binary"),
 }
-_BATCH_ROWS = 4096
+_BATCH_ROWS, _BATCH_BYTES = 4096, 1 << 20
 _BUFFER = 1 << 20
 
 
@@ -158,7 +158,10 @@ class RowGroups:
     def _decode(self, name: str, group: int, columns: list[str] | None) -> Iterator[Any]:
         with _opened(name, self._options) as file:
             if file is not None and group < file.num_row_groups:
-                yield from file.iter_batches(_BATCH_ROWS, [group], columns, use_threads=False)
+                described = file.metadata.row_group(group)
+                fitting = _BATCH_BYTES * described.num_rows // max(described.total_byte_size, 1)
+                rows = min(max(fitting, 1), _BATCH_ROWS)
+                yield from file.iter_batches(rows, [group], columns, use_threads=False)
 
 
 def _flat(batch: Any, columns: list[str] | None) -> Batch | None:

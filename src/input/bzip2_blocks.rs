@@ -20,6 +20,8 @@ const LARGEST_BLOCK: usize = 8 << 20;
 const DECODED_AHEAD: usize = 1_000_000;
 /// What a thread holds: the decoder's tables, and its block both ways.
 pub const THREAD_BYTES: usize = 6 << 20;
+/// A smaller block is not worth starting a thread for.
+const THREAD_FROM: usize = 2 << 10;
 /// Compressed data can spell a mark by chance. A block that fails is tried again with this many more pieces.
 const FALSE_MARKS: usize = 8;
 
@@ -149,7 +151,7 @@ impl Blocks {
             self.cut_more()?;
         }
         for (piece, thread) in self.ahead.iter_mut().take(share + 1) {
-            if thread.is_none() && piece.starts_with(BLOCK) {
+            if thread.is_none() && piece.bytes.len() >= THREAD_FROM && piece.starts_with(BLOCK) {
                 let piece = piece.clone();
                 *thread = Some(std::thread::Builder::new().spawn(move || piece.decode())?);
             }
@@ -160,7 +162,7 @@ impl Blocks {
     /// The next block's bytes, or none between two streams. `None` at the end of the file.
     fn advance(&mut self) -> io::Result<Option<Decoded>> {
         let Some((mut piece, thread)) = self.next_piece()? else { return Ok(None) };
-        let (Some(thread), Some(checksum)) = (thread, self.checksum) else {
+        let (true, Some(checksum)) = (piece.starts_with(BLOCK), self.checksum) else {
             let header = match self.checksum.replace(0) {
                 None => &piece.bytes[..],
                 Some(checksum) if checksum != piece.checksum() => return Err(corrupt("a checksum is wrong")),
@@ -174,7 +176,10 @@ impl Blocks {
                 _ => Err(corrupt("a bzip2 stream is cut short, or has no header")),
             };
         };
-        let mut decoded = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let mut decoded = match thread {
+            Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            None => piece.decode(),
+        };
         for _ in 0..FALSE_MARKS {
             if decoded.is_err()
                 && let Some((next, _)) = self.next_piece()?

@@ -24,18 +24,27 @@ pub struct Repeats {
     seen: HashTable<Seen>,
     hasher: ahash::RandomState,
     found: usize,
+    /// Of the keys whose last repeats `settle` will push.
+    repeated_bytes: usize,
     resting: usize,
 }
 
 impl Repeats {
     pub fn new(are_counted: bool) -> Self {
-        Self { are_counted, seen: HashTable::new(), hasher: ahash::RandomState::new(), found: 0, resting: 0 }
+        Self {
+            are_counted,
+            seen: HashTable::new(),
+            hasher: ahash::RandomState::new(),
+            found: 0,
+            repeated_bytes: 0,
+            resting: 0,
+        }
     }
 
     /// What is held here, and may yet go to the sorter as counts.
     #[inline(always)]
     pub fn size(&self) -> usize {
-        4 * size_of::<Seen>() * self.seen.len()
+        4 * size_of::<Seen>() * self.seen.len() + self.repeated_bytes
     }
 
     /// Pushes the record, unless its key is a repeat.
@@ -57,9 +66,11 @@ impl Repeats {
             Entry::Occupied(mut entry) => {
                 let repeats = &mut entry.get_mut().repeats;
                 self.found += 1;
+                self.repeated_bytes += if self.are_counted && *repeats == 0 { key.len() } else { 0 };
                 *repeats += u8::from(self.are_counted);
                 if *repeats == MOST_REPEATS {
                     sorter.push(key, &[std::mem::take(repeats)]);
+                    self.repeated_bytes -= key.len();
                 }
             }
             Entry::Vacant(entry) => {
@@ -72,6 +83,7 @@ impl Repeats {
     pub fn settle(&mut self, sorter: &mut Sorter) {
         let is_wasted = 3 * std::mem::take(&mut self.found) < self.seen.len();
         self.resting = if is_wasted { RESTS } else { self.resting.saturating_sub(1) };
+        self.repeated_bytes = 0;
         let mut key = Vec::new();
         for seen in self.seen.drain().filter(|seen| seen.repeats > 0) {
             sorter.key_at(seen.place).clone_into(&mut key);

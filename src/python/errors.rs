@@ -9,6 +9,7 @@ use pyo3::types::{PyBytes, PyTuple};
 use crate::Error;
 use crate::input::BadRecord;
 use crate::runtime::Location;
+use crate::runtime::platform;
 
 impl From<PyErr> for Error {
     fn from(error: PyErr) -> Self {
@@ -32,9 +33,7 @@ impl From<Error> for PyErr {
             Error::Io { advice, path, source } => {
                 let text = source.to_string();
                 let cause = text.split(" (os error").next().unwrap_or_default();
-                // Python picks the subclass from the number, which only POSIX systems share with it.
-                let number = source.raw_os_error().filter(|_| cfg!(unix)).unwrap_or(5);
-                PyOSError::new_err((number, format!("{cause}; {advice}"), path))
+                PyOSError::new_err((platform::errno(&source), format!("{cause}; {advice}"), path))
             }
         })
     }

@@ -22,6 +22,17 @@ pub fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<usize> {
     Ok(filled)
 }
 
+/// The C library's number for an error. Windows has numbers of its own.
+pub fn errno(error: &io::Error) -> i32 {
+    error.raw_os_error().filter(|_| cfg!(unix)).unwrap_or(match error.kind() {
+        io::ErrorKind::NotFound => 2,
+        io::ErrorKind::PermissionDenied => 13,
+        io::ErrorKind::StorageFull => 28,
+        io::ErrorKind::BrokenPipe => 32,
+        _ => 5,
+    })
+}
+
 /// Tells a file from one that later takes its name. Zero where the system has no such number.
 pub fn file_id(metadata: &Metadata) -> u64 {
     #[cfg(unix)]

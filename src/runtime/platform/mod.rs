@@ -12,7 +12,7 @@ mod vectors;
 use std::sync::LazyLock;
 
 pub use digits::sixteen_digits;
-pub use files::{exchange, file_id, open_direct, read_at};
+pub use files::{errno, exchange, file_id, open_direct, read_at};
 pub use processes::{die_with, kill_group, spawn_group, widen_pipe};
 pub use vectors::{Class, MARKS, WINDOW, find, marks, places_of, prefetch};
 
