@@ -56,6 +56,7 @@ pub struct Table<V> {
     probes: Vec<Probe>,
     len: usize,
     hasher: ahash::RandomState,
+    seeds: [u64; 2],
     /// The table grows no further than this, whatever the budget allows.
     worthwhile_slots: usize,
     /// A sample of the keys drained so far.
@@ -69,12 +70,14 @@ impl<V: Copy + Default> Table<V> {
     }
 
     fn growing_to(worthwhile_slots: usize) -> Self {
+        let hasher = ahash::RandomState::new();
         Self {
             slots: vec![Slot::default(); FIRST_CAPACITY],
             long_keys: Vec::new(),
             probes: Vec::new(),
             len: 0,
-            hasher: ahash::RandomState::new(),
+            seeds: [0, 1].map(|nth| hasher.hash_one(nth)),
+            hasher,
             worthwhile_slots,
             drained: ahash::HashSet::default(),
         }
@@ -120,8 +123,7 @@ impl<V: Copy + Default> Table<V> {
         for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); grown]) {
             let (low, high) = slot.words();
             if high != 0 {
-                let mut at =
-                    home(if high >= LONG { low } else { hash_short(&self.hasher, low, high) }, grown);
+                let mut at = home(if high >= LONG { low } else { hash_short(self.seeds, low, high) }, grown);
                 while self.slots[at].words().1 != 0 {
                     at = if at + 1 == grown { 0 } else { at + 1 };
                 }
@@ -139,7 +141,7 @@ impl<V: Copy + Default> Table<V> {
         key: impl Fn(usize) -> Key<'a>,
         mut update: impl FnMut(usize, &mut V),
     ) {
-        let (slots, hasher, mut added) = (&mut self.slots[..], self.hasher.clone(), 0);
+        let (slots, hasher, seeds, mut added) = (&mut self.slots[..], &self.hasher, self.seeds, 0);
         if self.probes.len() < count + LOOKAHEAD {
             self.probes.resize(count + LOOKAHEAD, Probe::default());
         }
@@ -147,10 +149,10 @@ impl<V: Copy + Default> Table<V> {
         for (index, probe) in probes[..count].iter_mut().enumerate() {
             *probe = match key(index) {
                 Key::Short(low, high) => {
-                    Probe { low, high, home: home(hash_short(&hasher, low, high), capacity) }
+                    Probe { low, high, home: home(hash_short(seeds, low, high), capacity) }
                 }
                 Key::Long(key) => {
-                    let hash = hash_long(&hasher, key);
+                    let hash = hash_long(hasher, key);
                     Probe { low: hash, high: LONG, home: home(hash, capacity) }
                 }
             };
@@ -195,9 +197,11 @@ impl<V: Copy + Default> Table<V> {
     }
 }
 
+/// Only a hash's top bits choose a slot, which takes one step less than mixing all of them.
 #[inline(always)]
-fn hash_short(hasher: &ahash::RandomState, low: u64, high: u64) -> u64 {
-    hasher.hash_one(u128::from(high) << 64 | u128::from(low))
+fn hash_short(seeds: [u64; 2], low: u64, high: u64) -> u64 {
+    let product = u128::from(low ^ seeds[0]) * u128::from(high ^ seeds[1]);
+    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[inline(never)]
