@@ -30,6 +30,13 @@ _MAGIC = b"PAR1"
 _LEAST_GROUP, _LARGEST_GROUP = 1 << 20, 16 << 20
 # A row group is held as columns, then encoded, and may wait so for its turn.
 _COPIES = 4
+_SETTINGS = {
+    "write_page_checksum": True,
+    # An index would hold offsets that `join_footers` does not move.
+    "write_page_index": False,
+    # Each row group tries a dictionary afresh, so it should give up early where values do not repeat.
+    "dictionary_pagesize_limit": 256 << 10,
+}
 
 
 class _Widened(Exception):
@@ -99,17 +106,8 @@ def _encode(name: str, chunks: Iterator[_arrow.Chunk], shape: Shape, compression
         if _arrow.schema_of(shape) != schema:
             raise _Widened
         batches.append(_arrow.batch(chunk, shape, schema))
-    # Differences between integers are smaller than a dictionary of them, and quicker to write.
-    integers = [field.name for field in schema if field.type == pa.int64()]
-    is_flat = not any(pa.types.is_nested(field.type) or "." in field.name for field in schema)
-    encodings = {
-        "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
-        "use_dictionary": [name for name in schema.names if name not in integers],
-    }
-    # A page index would hold offsets that `join_footers` does not move.
-    settings = {"write_page_checksum": True, "write_page_index": False, **(encodings if is_flat else {})}
     file = pa.BufferOutputStream()
-    with pq.ParquetWriter(file, schema, compression=compression, **settings) as writer:
+    with pq.ParquetWriter(file, schema, compression=compression, **_SETTINGS) as writer:
         if batches:
             writer.write_table(pa.Table.from_batches(batches))
     return name, file.getvalue()
