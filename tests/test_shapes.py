@@ -52,6 +52,11 @@ NUMBERS = {
         if at % 3001 == 3000
         else f"{at % 300 / 100:.2f}"
     ),
+    "floats": lambda draw, at: draw.choice([0.0, 1e16, 1e-4, round(draw.uniform(-9, 9), at % 18)]) + 0.0,
+    "wide-floats": lambda draw, at: draw.uniform(-1, 1) * 10.0 ** draw.randrange(-40, 45),
+    "nearly-floats": lambda draw, at: (
+        draw.choice(["-0.0", "1e5", "0.00001", "2.50", "5", "1e-300"]) if at % 5003 == 5000 else at % 999 / 8
+    ),
     "big": lambda draw, at: draw.randrange(-(10**70), 10**70) // 10 ** draw.randrange(70),
     "exponents": lambda draw, at: f"{draw.uniform(-9, 9):.{draw.randrange(4)}f}e{draw.randrange(-300, 300)}",
     "long-fractions": lambda draw, at: f"0.{'3' * 2100}{draw.randrange(99)}" if at % 40 == 0 else at % 2,

@@ -1,5 +1,5 @@
-//! Sorts one number a line. A thread packs numbers into 64 bits while they have as many decimal places as its
-//! first. From then on it keeps each number's text under its decimal key; so its runs stay in input order.
+//! Sorts one number a line. A thread packs numbers into 64 bits while they are in the notation of its first
+//! few. From then on it keeps each number's text under its decimal key; so its runs stay in input order.
 
 use super::sorted::Sorted;
 use super::{Buffer, Job, MapTask, Mapper, Reducer, Shape};
@@ -10,12 +10,14 @@ use crate::runtime::Context;
 use crate::shuffle::packed::{Packing, Ranks};
 use crate::shuffle::{KeyRange, Run, Sorter, Together};
 use crate::typed::digits::Digits;
+use crate::typed::notation::{Notation, Printer};
 use crate::typed::text::excerpt;
-use crate::typed::{Layout, decimal, fixed_point};
+use crate::typed::{Layout, decimal};
 
+const SAMPLED_LINES: usize = 32;
 /// Lines formatted at once, in a buffer that stays in the first-level cache.
 const LINES: usize = 256;
-/// Two numbers with their separators, and what `Digits` writes past them.
+/// A rank, its tab, and a `Text`.
 const LINE_BYTES: usize = 80;
 
 pub struct SortNumbers {
@@ -37,8 +39,8 @@ impl Job for SortNumbers {
     }
 
     fn mapper<'a>(&'a self, _context: &'a Context) -> Box<dyn Mapper + 'a> {
-        let (packed, places, others, key, text) = Default::default();
-        Box::new(Parsing { job: self, packed, places, others, key, text })
+        let (packed, notation, others, key, text) = Default::default();
+        Box::new(Parsing { job: self, packed, notation, others, key, text })
     }
 
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {
@@ -59,8 +61,7 @@ impl Job for SortNumbers {
 struct Parsing<'a> {
     job: &'a SortNumbers,
     packed: Ranks,
-    /// The decimal places of the thread's first number, and so of all that it packs.
-    places: Option<usize>,
+    notation: Option<Notation>,
     others: Option<Sorter>,
     key: Vec<u8>,
     text: Vec<u8>,
@@ -73,9 +74,10 @@ impl Mapper for Parsing<'_> {
         let (limit, mut start) = (task.context.budget.buffer / (2 * size_of::<u64>()), 0);
         lines::for_each_window(chunk.bytes, |mut ends| {
             while !ends.is_empty() {
-                let packed = match self.places.filter(|_| self.others.is_none()) {
-                    Some(0) => self.pack(chunk.bytes, &mut start, ends, 0),
-                    Some(places) => self.pack(chunk.bytes, &mut start, ends, places),
+                let packed = match self.notation.filter(|_| self.others.is_none()) {
+                    // Naming the commonest gives it a loop of its own.
+                    Some(Notation::INTEGER) => self.pack(chunk.bytes, &mut start, ends, Notation::INTEGER),
+                    Some(notation) => self.pack(chunk.bytes, &mut start, ends, notation),
                     None => 0,
                 };
                 ends = &ends[packed..];
@@ -103,16 +105,16 @@ impl Mapper for Parsing<'_> {
 
 impl Parsing<'_> {
     fn packing(&self) -> Packing {
-        Packing { reverse: self.job.reverse, places: self.places.unwrap_or(0) }
+        Packing { reverse: self.job.reverse, notation: self.notation.unwrap_or(Notation::INTEGER) }
     }
 
     /// Takes lines from `start` on while they are empty or quick to read, and returns how many that was.
     #[inline(always)]
-    fn pack(&mut self, bytes: &[u8], start: &mut usize, ends: &[u32], places: usize) -> usize {
+    fn pack(&mut self, bytes: &[u8], start: &mut usize, ends: &[u32], notation: Notation) -> usize {
         let (packing, mut ranks, mut at) = (self.packing(), std::mem::take(&mut self.packed.ranks), *start);
         let mut taken = 0;
         for end in ends.iter().map(|&end| end as usize) {
-            match fixed_point::quick_parse(bytes, at, end, places) {
+            match notation.quick_parse(bytes, at, end) {
                 Some(number) => ranks.push(packing.rank(number)),
                 None if at == end => {}
                 None => break,
@@ -130,9 +132,13 @@ impl Parsing<'_> {
         if text.is_empty() {
             return Ok(());
         }
+        let first_few = || {
+            let lines =
+                chunk.bytes[start..].split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii);
+            Notation::of(lines.filter(|line| line.last().is_some_and(u8::is_ascii_digit)).take(SAMPLED_LINES))
+        };
         if self.others.is_none()
-            && let Some((number, places)) = fixed_point::parse(text)
-            && *self.places.get_or_insert(places) == places
+            && let Some(number) = self.notation.get_or_insert_with(first_few).parse(text)
         {
             let rank = self.packing().rank(number);
             self.packed.ranks.push(rank);
@@ -178,29 +184,18 @@ impl<R: Reducer> Reducer for Printing<'_, R> {
         let mut sorted = self.packed.sort(self.job.unique);
         let changes = sorted.iter().zip(sorted.iter().skip(1)).filter(|(one, next)| one != next).count();
         out.counters.reduce_input_groups += (changes + sorted.len().min(1)) as u64;
-        let (mut text, unit) = ([0; LINES * LINE_BYTES], 10_u64.pow(packing.places as u32));
-        let (mut ranks, mut wholes, mut fractions) =
-            (Digits::default(), Digits::default(), Digits::default());
+        let (mut text, mut ranks, mut printer) =
+            ([0; LINES * LINE_BYTES], Digits::default(), Printer::default());
         while !sorted.is_empty() {
             let first_rank = out.rank();
             let (count, bytes) = out.records(sorted.len().min(LINES))?;
             let mut length = 0;
             for (rank, &number) in (first_rank..).zip(sorted.split_off(..count).unwrap()) {
-                let number = packing.number(number);
                 if self.job.rank {
                     length += ranks.write(rank, b'\t', text[length..].first_chunk_mut().unwrap());
                 }
-                text[length] = b'-';
-                length += usize::from(number < 0);
-                let whole = if unit == 1 { number.unsigned_abs() } else { number.unsigned_abs() / unit };
-                length += wholes.write(whole, b'\n', text[length..].first_chunk_mut().unwrap());
-                if unit > 1 {
-                    // A leading 1 keeps the fraction's zeros, and its place is the point's.
-                    let (point, fraction) = (length - 1, number.unsigned_abs() % unit + unit);
-                    length =
-                        point + fractions.write(fraction, b'\n', text[point..].first_chunk_mut().unwrap());
-                    text[point] = b'.';
-                }
+                let room = text[length..].first_chunk_mut().unwrap();
+                length += packing.notation.write(packing.number(number), &mut printer, room);
             }
             bytes.extend_from_slice(&text[..length]);
         }

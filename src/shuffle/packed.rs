@@ -1,4 +1,4 @@
-//! Runs of 64-bit integers, which need neither keys nor a merge tree: a range of them is gathered and
+//! Runs of numbers as 64-bit codes, which need neither keys nor a merge tree: a range of them is gathered and
 //! sorted again while it is in cache. A block is its least number and each number's distance from it.
 //!
 //! The indexes hold the keys that `decimal` would give the same numbers, and `to_records` turns a block
@@ -13,17 +13,16 @@ use super::{Run, RunWriter, radix, record};
 use crate::Result;
 use crate::runtime::Context;
 use crate::typed::decimal;
-use crate::typed::fixed_point::FixedPoint;
+use crate::typed::notation::Notation;
 
 /// The least number, the width of a distance, and padding that lets the last one be read as eight bytes.
 const OVERHEAD: usize = 8 + 1 + 8;
 
-/// Maps integers to the unsigned numbers that sort in the wanted order.
+/// Maps numbers' codes to the unsigned numbers that sort in the wanted order.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Packing {
     pub reverse: bool,
-    /// How many of each integer's digits come after a decimal point.
-    pub places: usize,
+    pub notation: Notation,
 }
 
 impl Packing {
@@ -44,7 +43,7 @@ impl Packing {
 
     fn write_key(self, rank: u64, key: &mut Vec<u8>) {
         key.clear();
-        decimal::write_key(FixedPoint::new(self.places).format(self.number(rank)), key);
+        decimal::write_key(self.notation.format(self.number(rank), &mut [0; _]), key);
         if self.reverse {
             decimal::invert(key);
         }
@@ -57,7 +56,10 @@ impl Packing {
         if self.reverse {
             decimal::invert(&mut own);
         }
-        let whole = decimal::integer_of_key(&own, self.places).map(|number| self.rank(number));
+        let whole = match self.notation {
+            Notation::Fixed(places) => decimal::integer_of_key(&own, places).map(|number| self.rank(number)),
+            Notation::Shortest => None,
+        };
         ranks.partition_point(|&rank| {
             let ordering = whole.map(|edge| rank.cmp(&edge)).unwrap_or_else(|| {
                 self.write_key(rank, &mut own);
@@ -76,7 +78,7 @@ impl Packing {
             unpack(blocks, block, &mut ranks);
             for rank in ranks.drain(..) {
                 self.write_key(rank, &mut key);
-                record::write(out, &key, FixedPoint::new(self.places).format(self.number(rank)));
+                record::write(out, &key, self.notation.format(self.number(rank), &mut [0; _]));
             }
         }
         last_block

@@ -17,6 +17,13 @@ static GROUPS: [[u8; 4]; GROUP as usize] = {
     groups
 };
 
+/// The last sixteen digits of a number, as little-endian text.
+#[inline(always)]
+pub fn sixteen(number: u64) -> u128 {
+    let group = |scale: u64| u128::from(u32::from_le_bytes(GROUPS[(number / scale % GROUP) as usize]));
+    group(GROUP.pow(3)) | group(GROUP.pow(2)) << 32 | group(GROUP) << 64 | group(1) << 96
+}
+
 #[derive(Default)]
 pub struct Digits {
     /// The last number, rounded down to a multiple of `GROUP`, and the digits before its last four.
@@ -50,8 +57,7 @@ impl Digits {
     #[inline]
     fn rebase(&mut self, number: u64) {
         let head = number / GROUP;
-        let group = |scale: u64| u128::from(u32::from_le_bytes(GROUPS[(head / scale % GROUP) as usize]));
-        let digits = group(GROUP.pow(3)) | group(GROUP.pow(2)) << 32 | group(GROUP) << 64 | group(1) << 96;
+        let digits = sixteen(head);
         let zeros = (digits ^ u128::from_le_bytes([b'0'; 16])).trailing_zeros() / 8;
         (self.base, self.head, self.head_length) =
             (head * GROUP, (digits >> (8 * zeros)).to_le_bytes(), 16 - zeros as usize);

@@ -4,7 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::frames::{self, Marker};
-use super::{Value, fixed_point, value};
+use super::notation::Notation;
+use super::{Value, value};
 use crate::Result;
 use crate::runtime::platform::{marks, places_of};
 
@@ -113,11 +114,8 @@ fn number(bytes: &[u8], start: usize, end: usize, reads_integers: bool) -> Value
     if !reads_integers {
         return Value::Number(text);
     }
-    match fixed_point::quick_parse(bytes, start, end, 0) {
+    match Notation::INTEGER.quick_parse(bytes, start, end) {
         Some(number) => Value::Int(number),
-        None => str::from_utf8(text)
-            .ok()
-            .and_then(|text| text.parse().ok())
-            .map_or(Value::Number(text), Value::Int),
+        None => Notation::INTEGER.parse(text).map_or(Value::Number(text), Value::Int),
     }
 }
