@@ -74,8 +74,8 @@ def run(
     if job.name == "map":
         tally.counters.update(reduce_input_groups=0, reduce_input_records=0, reduce_output_records=0)
     numbers = range(job.partitions) if job.writes_empty_parts else sorted(state.written)
-    folder = stored.output and stored.output + ("/" if is_url(stored.output) else os.sep)
-    files = [folder + state.part_name(number) for number in numbers] if folder else []
+    parent = stored.output and stored.output + ("/" if is_url(stored.output) else os.sep)
+    files = [parent + state.part_name(number) for number in numbers] if parent else []
     seconds = {**state.progress.seconds, "total": time.perf_counter() - started}
     return Result(job.name, stored, sum(state.written.values()), files, tally, seconds)
 
