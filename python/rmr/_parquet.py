@@ -94,9 +94,7 @@ def add_row_groups(
                 return []
             schema, wanted = file.schema_arrow, spec["columns"]
             _check_columns(name, schema.names, wanted)
-            are_flat.extend(
-                str(field.type) in _FLAT_TYPES for field in schema if field.name in (wanted or schema.names)
-            )
+            are_flat.append(_is_flat(schema, wanted))
             described = map(file.metadata.row_group, range(file.num_row_groups))
             return [(group.num_rows, group.total_byte_size) for group in described]
 
@@ -164,14 +162,20 @@ class RowGroups:
                 yield from file.iter_batches(rows, [group], columns, use_threads=False)
 
 
+def _is_flat(schema: Any, columns: list[str] | None) -> bool:
+    fields = schema if columns is None else map(schema.field, columns)
+    return all(str(field.type) in _FLAT_TYPES for field in fields)
+
+
 def _flat(batch: Any, columns: list[str] | None) -> Batch | None:
     import pyarrow
 
+    if not _is_flat(batch.schema, columns):
+        return None
     described = []
     for name in dict.fromkeys(batch.schema.names if columns is None else columns):
         column = batch.column(name)
-        if not (kind := _FLAT_TYPES.get(str(column.type))):
-            return None
+        kind = _FLAT_TYPES[str(column.type)]
         if str(column.type) != kind:
             column = column.cast(kind)
         # A slice shares its buffers with the rest of its batch.
