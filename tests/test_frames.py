@@ -166,3 +166,13 @@ def test_nothing_needs_pyarrow(tmp_path):
     saved(TABLE, tmp_path / "in")
     saved(pa.table({"at": pa.array([1], pa.timestamp("ns"))}), tmp_path / "nanoseconds")
     assert run(WITHOUT_PYARROW, tmp_path) == ["True True", "True"]
+
+
+def test_polars_objects_are_refused_by_name():
+    frame = pl.DataFrame({"id": [1], "thing": pl.Series([{1, 2}], dtype=pl.Object)})
+    with pytest.raises(TypeError, match=r"'thing' holds Python objects.*frame.iter_rows\(named=True\)"):
+        rmr.map(frame)
+    with pytest.raises(TypeError, match=r"'thing' holds Python objects.*series.to_list\(\)"):
+        rmr.map(frame["thing"])
+    assert [*rmr.map(rmr.records(frame.iter_rows(named=True)))] == [{"id": 1, "thing": {1, 2}}]
+    assert [*rmr.map(rmr.records(frame["thing"].to_list()))] == [{1, 2}]

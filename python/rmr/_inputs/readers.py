@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from rmr import _core
 from rmr._base.options import choice, codec
@@ -100,6 +101,7 @@ class Frame(Records):
             raise ValueError(
                 "an earlier job has used up this stream of batches; pass a table, or a new stream"
             )
+        _refuse_objects(self._iterable)
         try:
             return _core.Frame(self._iterable)
         except (TypeError, ValueError, NotImplementedError) as error:
@@ -110,6 +112,21 @@ class Frame(Records):
 
     def use(self) -> None:
         self._iterable = None if self._is_stream else self._iterable
+
+
+def _refuse_objects(frame: Any) -> None:
+    """Polars gives Arrow the addresses of Python objects, as bytes that nothing marks."""
+    polars = sys.modules.get("polars")
+    if polars is None or not isinstance(frame, polars.DataFrame | polars.Series):
+        return
+    is_column = isinstance(frame, polars.Series)
+    for name, kind in [(frame.name, frame.dtype)] if is_column else frame.schema.items():
+        if kind == polars.Object:
+            records = "series.to_list()" if is_column else "frame.iter_rows(named=True)"
+            raise TypeError(
+                f"the column {name!r} holds Python objects, which have no form in Arrow; "
+                f"drop or convert it, or pass rmr.records({records})"
+            )
 
 
 def lines(path: Paths) -> Reader:
