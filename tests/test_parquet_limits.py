@@ -186,6 +186,15 @@ def test_thousands_of_columns_need_no_decoder_each(tmp_path):
     assert pq.read_table(tmp_path / "a").equals(table)
 
 
+def test_thousands_of_long_columns_are_not_all_decoded_at_once(tmp_path):
+    numbers = pa.array(range(1 << 40, (1 << 40) + 9000))
+    table = pa.table({f"c{n}": numbers[n : n + 6000] for n in range(3000)})
+    saved(table, tmp_path / "in")
+    rows, megabytes = map(int, run(PEAK + HEAVY.format(job=JOBS[0]), tmp_path))
+    assert (rows, megabytes < 250) == (6000, True), megabytes
+    assert pq.read_table(tmp_path / "a").equals(table)
+
+
 def test_strips_of_columns_line_up(tmp_path, split_bytes):
     path = saved(any_table(1, rows=9, columns=300), tmp_path / "in", use_deprecated_int96_timestamps=True)
     names = random.Random(1).sample(pq.read_schema(path).names, 280)

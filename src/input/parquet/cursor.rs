@@ -31,9 +31,11 @@ pub(super) const TRUSTED_PAGE: u64 = 32 << 20;
 /// What the decoder of one column may hold besides its page.
 const DECODER_BYTES: usize = 64 << 10;
 /// Columns too many for their decoders to fit are decoded a strip at a time. That decodes each page anew for each
-/// batch, so it is done only if a row group makes few batches.
+/// batch, so a row group must make few batches.
 const STRIP_COLUMNS: usize = 256;
 const MOST_PASSES: u64 = 16;
+/// A decoder would hold all of a column this small, so even a batch that is over the budget takes less.
+const ONE_PAGE: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct Cursor(Option<Open>);
@@ -229,13 +231,13 @@ impl Open {
         let rows_in = |bytes: u64| (bytes.saturating_mul(all_rows) / weight).clamp(1, BATCH_ROWS);
         if self.roots.len() > STRIP_COLUMNS
             && columns.len() * DECODER_BYTES > context.budget.total / 2
-            && rows_in(room) * MOST_PASSES >= all_rows
+            && (rows_in(room) * MOST_PASSES >= all_rows || weight <= columns.len() as u64 * ONE_PAGE)
         {
             let leaves = self.footer.parquet_schema();
             let strip = |roots: &[usize]| ProjectionMask::roots(leaves, roots.iter().copied());
             let masks: Vec<_> = self.roots.chunks(STRIP_COLUMNS).map(strip).collect();
             let read = |mask| {
-                self.start_decoders(mask, number, offset, rows_in(room))?;
+                self.start_decoders(mask, number, offset, rows_in(room).max(all_rows.div_ceil(MOST_PASSES)))?;
                 self.next_batches().inspect(|_| self.decoders.clear())
             };
             return masks.into_iter().map(read).collect();
