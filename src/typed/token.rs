@@ -187,6 +187,16 @@ impl<'a> Token<'a> {
     }
 }
 
+/// Writes the first `length` of these bytes as a string. Bytes after them make it quicker.
+#[inline(always)]
+pub fn write_text(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    if length > short::SPARE {
+        return Token::Str(&bytes[..length]).write(out);
+    }
+    short::put_all(out, [5, length as u8]);
+    short::append(out, bytes, length);
+}
+
 /// If the next token is a string, takes what comes before its text, and returns the text's length.
 #[inline(always)]
 pub fn read_text_length(bytes: &mut &[u8]) -> Option<usize> {

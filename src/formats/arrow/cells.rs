@@ -1,5 +1,6 @@
 //! Arrow's arrays as values, the same ones that PyArrow's `to_pylist` gives.
 
+use std::hint::select_unpredictable;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use arrow_array::{
     downcast_run_array,
 };
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer, i256};
+use arrow_data::ByteView;
 use arrow_schema::{DataType, Field};
 use bumpalo::Bump;
 
@@ -18,7 +20,7 @@ use crate::error::{Message, message};
 use crate::typed::fixed::{self, Decimal};
 use crate::typed::special::{DAYS, MICROS, Meaning, NANOS, Special};
 use crate::typed::time::{Clock, DAY, SECOND};
-use crate::typed::token::{MAX_DEPTH, UNITS};
+use crate::typed::token::{self, MAX_DEPTH, UNITS};
 use crate::typed::{Names, Table, Token, Value, short};
 
 /// The years 1 to 9999.
@@ -324,6 +326,12 @@ impl Cells {
 
     #[inline(always)]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        if let Content::Str(strings) = &self.content
+            && self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+        {
+            let (bytes, length) = padded(strings, row);
+            return token::write_text(out, bytes, length);
+        }
         match self.token(row) {
             Some(token) => token.write(out),
             None => self.write_other(row, out),
@@ -398,6 +406,24 @@ impl Times {
             _ => Some(Token::Duration(micros)),
         }
     }
+}
+
+/// Some bytes that start with a row's string, and its length. It takes no branch on whether the string lies in its
+/// view, which would be mispredicted.
+#[inline(always)]
+fn padded(strings: &BinaryViewArray, row: usize) -> (&[u8], usize) {
+    let view = ByteView::from(strings.views()[row]);
+    let is_inline = view.length <= 12;
+    let buffers = strings.data_buffers();
+    let buffer = buffers
+        .get(select_unpredictable(is_inline, 0, view.buffer_index as usize))
+        .map_or(&[][..], |buffer| buffer);
+    let (bytes, start) = select_unpredictable(
+        is_inline,
+        (strings.views().inner().as_slice(), 16 * row + 4),
+        (buffer, view.offset as usize),
+    );
+    (&bytes[start..], view.length as usize)
 }
 
 /// The seconds east of `UTC` or of a zone such as `+05:30`.
