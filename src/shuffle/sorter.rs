@@ -114,6 +114,9 @@ impl Sorter {
         let length = |entry: &Entry| Span::at(bytes, entry.id).end - entry.id;
         let size = if entries.len() < pushed / 2 { entries.iter().map(length).sum() } else { bytes.len() };
         let mut writer = RunWriter::new(context, size)?;
+        if entries.len() == pushed {
+            writer.populate();
+        }
         for (at, entry) in entries.iter().enumerate() {
             if let Some(ahead) = entries.get(at + 12) {
                 (0..2).for_each(|line| self.records.prefetch(ahead.id + 64 * line));

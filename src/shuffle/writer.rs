@@ -5,12 +5,14 @@ use super::order::common_prefix;
 use super::packed::Packing;
 use super::record::{self, Span};
 use super::run::{Run, Spill, Storage};
-use crate::runtime::{Context, Counters, Reservation, Sink};
+use crate::runtime::{Context, Counters, Reservation, Sink, platform};
 use crate::typed::short;
 use crate::{Location, Result};
 
 const WRITE_BYTES: usize = 256 << 10;
 const TINY_RUN: usize = 256 << 10;
+/// Larger runs keep their huge pages, since mapping one cannot be cancelled.
+const SMALL_RUN: usize = 16 << 20;
 
 pub struct RunWriter<'a> {
     context: &'a Context,
@@ -71,6 +73,13 @@ impl<'a> RunWriter<'a> {
             last_record: 0,
             key_before: Vec::new(),
             packing: None,
+        }
+    }
+
+    /// For a run that will take all of its estimate.
+    pub(super) fn populate(&mut self) {
+        if self.bytes.capacity() <= SMALL_RUN {
+            platform::populate(&mut self.bytes);
         }
     }
 

@@ -15,7 +15,7 @@ struct LargeMappings;
 #[global_allocator]
 static ALLOCATOR: LargeMappings = LargeMappings;
 
-fn is_mapped(size: usize) -> bool {
+pub(super) fn is_mapped(size: usize) -> bool {
     size >= MAPPED_FROM
 }
 
