@@ -17,6 +17,7 @@ use super::unpack;
 use crate::Error;
 use crate::error::quietly;
 use crate::formats::arrow;
+use crate::formats::arrow::published;
 use crate::input::parquet::Cursor;
 use crate::input::{Reading, Split, Wants};
 use crate::pipeline::{State, scan};
@@ -87,7 +88,7 @@ impl Iterator for Batches {
 
 impl RecordBatchReader for Batches {
     fn schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(self.row_type.fields.clone()))
+        Arc::new(Schema::new(published(&self.row_type.fields)))
     }
 }
 

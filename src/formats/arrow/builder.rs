@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BinaryViewArray, StringViewArray, make_array};
+use arrow_array::{ArrayRef, BinaryViewArray, LargeStringArray, StringArray, StringViewArray, make_array};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, BooleanBufferBuilder, Buffer, NullBuffer, i256};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 
 use super::fitting::{self, Fit, Whole};
-use super::{RowType, UUID};
+use super::{RowType, UUID, categories};
 use crate::error::message;
 use crate::formats::show_value;
 use crate::runtime::Host;
@@ -116,11 +116,13 @@ enum Filling {
         values: Box<Builder>,
         ever: AHashSet<Vec<u8>>,
         most: Option<usize>,
+        /// The only values that an ordered one takes.
+        categories: Option<ArrayRef>,
     },
 }
 
 /// How many values a dictionary can have, if that is few.
-pub(super) fn dictionary_limit(kind: &DataType) -> Option<usize> {
+pub fn dictionary_limit(kind: &DataType) -> Option<usize> {
     let DataType::Dictionary(keys, _) = kind else { return None };
     keys.primitive_width().filter(|&width| width < 4).map(|width| (1 << (8 * width - 1)) - 1)
 }
@@ -170,13 +172,27 @@ impl Builder {
             },
             kind @ Dictionary(_, values) => {
                 let values = Arc::new(Field::clone(field).with_data_type(DataType::clone(values)));
-                let (keys, known, ever) = Default::default();
+                let (keys, ever, categories) = (Vec::new(), AHashSet::new(), categories(field));
+                let token = |text: &&str| {
+                    let mut token = Vec::new();
+                    Token::Str(text.as_bytes()).write(&mut token);
+                    token
+                };
+                let known = categories.iter().flatten().map(token).zip(0..).collect();
+                let categories = categories.map(|all| -> ArrayRef {
+                    match values.data_type() {
+                        LargeUtf8 => Arc::new(LargeStringArray::from(all)),
+                        Utf8View => Arc::new(StringViewArray::from(all)),
+                        _ => Arc::new(StringArray::from(all)),
+                    }
+                });
                 Filling::Dictionary {
                     keys,
                     known,
                     values: Box::new(Self::new(&values, parent, fit)),
                     ever,
                     most: dictionary_limit(kind),
+                    categories,
                 }
             }
             _ => Filling::Nothing,
@@ -293,10 +309,13 @@ impl Builder {
                 units.push(own);
                 own.checked_abs().is_some_and(|size| size < *limit)
             }
-            (Filling::Dictionary { keys, known, values, ever, most }, _) => {
+            (Filling::Dictionary { keys, known, values, ever, most, categories }, _) => {
                 *tokens = whole;
                 let value = token::take(tokens);
                 if !known.contains_key(value) {
+                    if categories.is_some() {
+                        return Err(self.misfit(whole));
+                    }
                     known.insert(value.to_vec(), values.rows as i64);
                     ever.extend(most.map(|_| value.to_vec()));
                     values.push(&mut { value }, host)?;
@@ -414,10 +433,16 @@ impl Builder {
             Filling::Struct { fields, .. } => {
                 (vec![], fields.iter_mut().map(Self::finish).collect::<Result<_>>()?)
             }
-            Filling::Dictionary { keys, known, values, .. } => {
+            Filling::Dictionary { keys, known, values, categories, .. } => {
                 let Dictionary(key_type, _) = kind else { unreachable!("only a dictionary has keys") };
-                known.clear();
-                (vec![narrowed(drained(keys), key_type)], vec![values.finish()?])
+                let values = match categories {
+                    Some(all) => Arc::clone(all),
+                    None => {
+                        known.clear();
+                        values.finish()?
+                    }
+                };
+                (vec![narrowed(drained(keys), key_type)], vec![values])
             }
         };
         let stored = match kind {

@@ -4,12 +4,14 @@
 //! between that and the type that the column came with, and `builder` fills arrays of it.
 
 mod builder;
+mod categories;
 mod cells;
 mod fitting;
 mod row_type;
 mod seen;
 
-pub use builder::BatchBuilder;
+pub use builder::{BatchBuilder, dictionary_limit};
+pub use categories::{categories, published, with_agreed_categories, with_categories};
 pub use cells::{BatchRows, Cells, weight};
 pub use fitting::Fit;
 pub use row_type::{

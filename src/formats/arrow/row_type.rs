@@ -8,6 +8,7 @@ use arrow_schema::{DataType, Field, FieldRef, Fields, TimeUnit};
 use serde::{Deserialize, Serialize};
 
 use super::builder::{Builder, dictionary_limit};
+use super::categories::{self, with_agreed_categories};
 use super::fitting::{Fit, decimal_type};
 use super::seen::{Seen, class};
 use crate::runtime::Host;
@@ -182,6 +183,7 @@ impl Observation {
         let is_ordered_by_schema = is_named || is_empty;
         let mut fields = if is_ordered_by_schema { wishes.set.clone() } else { Vec::new() };
         for (name, seen) in columns {
+            let rivals = kept.get(&name).into_iter().flatten().map(|&index| &wishes.kept[index]);
             let kept = kept
                 .get(&name)
                 .filter(|_| !is_whole || was_tried)
@@ -190,7 +192,7 @@ impl Observation {
                 (Some(_), _) if is_ordered_by_schema => continue,
                 (Some(at), _) => Arc::clone(&wishes.set[at[0]]),
                 (None, Some(kept)) => Arc::new(
-                    Field::clone(kept)
+                    with_agreed_categories(kept, rivals)
                         .with_nullable(kept.is_nullable() || seen.has_none || seen.count < count),
                 ),
                 (None, None) => Arc::new(seen.field(&name, &name)?),
@@ -217,11 +219,11 @@ pub fn replace_types(field: &FieldRef, replace: &mut dyn FnMut(DataType) -> Data
         Struct(fields) => Struct(fields.iter().map(|field| replace_types(field, replace)).collect()),
         other => other.clone(),
     };
-    // A dictionary is built anew in the order of its rows, so it cannot claim the order that it had.
+    // A dictionary is built anew in the order of its rows, unless its categories are known. `published` marks those.
     Arc::new(Field::clone(field).with_data_type(replace(kind)).with_dict_is_ordered(false))
 }
 
-/// An input's column as an output may have it. Of its metadata, only that of an extension type still holds.
+/// An input's column as an output may have it. Of its metadata, only an extension type and categories still hold.
 pub fn as_kept(field: &FieldRef) -> FieldRef {
     // Only a whole column's values are counted, so a dictionary inside one gets keys that cannot run out.
     let widen = &mut |kind| match kind {
@@ -231,7 +233,10 @@ pub fn as_kept(field: &FieldRef) -> FieldRef {
         DataType::RunEndEncoded(_, values) => values.data_type().clone(),
         other => other,
     };
-    let extension = field.metadata().iter().filter(|(key, _)| key.starts_with("ARROW:extension:"));
+    let extension = field
+        .metadata()
+        .iter()
+        .filter(|(key, _)| key.starts_with("ARROW:extension:") || *key == categories::KEY);
     let metadata: std::collections::HashMap<_, _> =
         extension.map(|(key, value)| (key.clone(), value.clone())).collect();
     Arc::new(Arc::unwrap_or_clone(replace_types(field, widen)).with_metadata(metadata))

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use ahash::AHashSet;
-use arrow_schema::{DataType, Field, FieldRef, Fields};
+use arrow_schema::{DataType, FieldRef, Fields};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
+use super::categories::with_stored_categories;
 use super::cursor::TRUSTED_PAGE;
 use super::file::ParquetFile;
 use crate::Result;
 use crate::error::message;
+use crate::formats::arrow::with_agreed_categories;
 use crate::input::{Rows, Source};
 use crate::runtime::Context;
 use crate::typed::Lookup;
@@ -68,13 +70,15 @@ pub fn survey(context: &Context, sources: &[Arc<Source>], wanted: Option<&[Strin
         if types.iter().any(|field| *field.data_type() != DataType::Null) {
             types.retain(|field| *field.data_type() != DataType::Null);
         }
-        for field in types {
+        for field in &types {
             let is_same = |other: &FieldRef| {
                 (other.data_type(), other.extension_type_name())
                     == (field.data_type(), field.extension_type_name())
             };
             if !fields[first..].iter().any(is_same) {
-                fields.push(Arc::new(Field::clone(field).with_nullable(is_nullable)));
+                fields.push(Arc::new(
+                    with_agreed_categories(field, types.iter().copied()).with_nullable(is_nullable),
+                ));
             }
         }
     }
@@ -123,5 +127,12 @@ fn read(
     }
     let count = groups.iter().map(|group| group.num_rows() as u64).sum();
     let weight = groups.iter().map(|group| weight(group, is_read)).fold(0, u64::saturating_add);
-    Ok((Rows { count, weight, ..Rows::default() }, fields.clone()))
+    let leaves = footer.parquet_schema();
+    let fields = fields.iter().enumerate().map(|(root, field)| {
+        let leaf = || {
+            (0..leaves.num_columns()).find(|&leaf| leaves.get_column_root_idx(leaf) == root && is_read(leaf))
+        };
+        with_stored_categories(&file, groups, field, leaf)
+    });
+    Ok((Rows { count, weight, ..Rows::default() }, fields.collect::<Result<_>>()?))
 }

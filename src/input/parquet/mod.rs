@@ -1,6 +1,7 @@
 //! Parquet input. `footers` learns each file's rows and columns before the job starts, and a `Cursor` then decodes
 //! ranges of rows. Both read through a `ParquetFile`.
 
+mod categories;
 mod cursor;
 mod deltas;
 mod depth;

@@ -54,7 +54,11 @@ pub fn replace_leaves(schema: &Schema, mut replace: impl FnMut(DataType) -> Data
     let mut replace = |kind: DataType| {
         if kind.is_nested() && !matches!(kind, DataType::Dictionary(..)) { kind } else { replace(kind) }
     };
-    Schema::new(schema.fields().iter().map(|field| replace_types(field, &mut replace)).collect::<Vec<_>>())
+    let replaced = |field: &arrow_schema::FieldRef| {
+        Arc::unwrap_or_clone(replace_types(field, &mut replace))
+            .with_dict_is_ordered(field.dict_is_ordered() == Some(true))
+    };
+    Schema::new(schema.fields().iter().map(replaced).collect::<Vec<_>>())
 }
 
 /// The schema with only the physical type of each chosen leaf, if there are any.

@@ -2,23 +2,68 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Field, FieldRef};
+use bytes::Bytes;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
+use parquet::column::writer::ColumnCloseResult;
 
-use super::repeats::{self, Repeats};
+use super::repeats;
+use super::strings::StringWriter;
 use super::{MOST_DICTIONARIES, failure, file_writer, properties};
 use crate::Result;
-use crate::formats::arrow::{BatchBuilder, RowType, are_stored_alike, weight};
+use crate::formats::arrow::{BatchBuilder, RowType, are_stored_alike, categories, weight};
 use crate::output::Compression;
-use crate::runtime::Context;
+use crate::runtime::{Context, platform};
 
-pub type RowGroup = Vec<ArrowColumnChunk>;
+pub type RowGroup = Vec<Encoded>;
+
+/// One leaf column of a row group.
+pub enum Encoded {
+    ByCrate(ArrowColumnChunk),
+    Strings(Bytes, ColumnCloseResult),
+}
+
+/// The writers of one column.
+enum Writer {
+    Leaves(Vec<ArrowColumnWriter>),
+    Strings(Box<StringWriter>),
+}
+
+impl Writer {
+    fn write(&mut self, field: &Field, column: &ArrayRef) -> Result<()> {
+        match self {
+            Self::Strings(writer) => writer.write(column),
+            Self::Leaves(writers) => {
+                let field = Field::new("", column.data_type().clone(), field.is_nullable());
+                let leaves = compute_leaves(&field, column).map_err(failure)?;
+                leaves.iter().zip(writers).try_for_each(|(leaf, writer)| writer.write(leaf))
+            }
+        }
+        .map_err(failure)
+    }
+
+    fn close(self, group: &mut RowGroup) -> Result<()> {
+        match self {
+            Self::Strings(writer) => {
+                writer.close().map(|(bytes, closed)| group.push(Encoded::Strings(bytes, closed)))
+            }
+            Self::Leaves(writers) => writers
+                .into_iter()
+                .try_for_each(|writer| writer.close().map(|chunk| group.push(Encoded::ByCrate(chunk)))),
+        }
+        .map_err(failure)
+    }
+}
+
+/// A writer takes several kilobytes, so a group that is one batch has only this many at a time.
+const STRIP_COLUMNS: usize = 256;
+
+const LARGEST_GROUP: usize = 16 << 20;
 
 /// The bytes of records that make a row group. One is held while it is encoded, and another while it waits.
 pub fn group_bytes(context: &Context) -> usize {
-    (context.budget.merge / 4).clamp(512 << 10, 16 << 20)
+    (context.budget.merge / 4).clamp(512 << 10, LARGEST_GROUP)
 }
 
 pub struct Encoder<'a> {
@@ -26,11 +71,8 @@ pub struct Encoder<'a> {
     row_type: Arc<RowType>,
     compression: Option<Compression>,
     builder: BatchBuilder,
-    /// One for each leaf column, from a group's first batch on.
-    writers: Vec<ArrowColumnWriter>,
-    /// For each column, whether its strings have repeated enough to be worth finding.
-    are_repeating: Vec<bool>,
-    repeats: Repeats,
+    /// One for each column, from a group's first batch on.
+    writers: Vec<Writer>,
     /// Of the records in the builder, and in the whole group.
     waiting: usize,
     taken: usize,
@@ -38,6 +80,9 @@ pub struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(context: &'a Context, row_type: &Arc<RowType>, compression: Option<Compression>) -> Self {
+        if group_bytes(context) == LARGEST_GROUP {
+            platform::keep_freed_pages();
+        }
         let builder = BatchBuilder::new(&as_built(row_type));
         Self {
             context,
@@ -45,8 +90,6 @@ impl<'a> Encoder<'a> {
             compression,
             builder,
             writers: Vec::new(),
-            are_repeating: Vec::new(),
-            repeats: Repeats::default(),
             waiting: 0,
             taken: 0,
         }
@@ -98,25 +141,15 @@ impl<'a> Encoder<'a> {
 
     /// A group's last batch goes into `closed`, a column at a time, so that not all writers are full at once.
     fn write(&mut self, columns: Vec<ArrayRef>, mut closed: Option<&mut RowGroup>) -> Result<()> {
-        if self.writers.is_empty() {
-            self.start(&columns)?;
-        }
-        let mut writers = std::mem::take(&mut self.writers).into_iter();
-        for ((field, mut column), is_repeating) in
-            self.row_type.fields.iter().zip(columns).zip(&mut self.are_repeating)
-        {
-            if let Some(strings) = column.as_string_opt().filter(|_| *is_repeating) {
-                let dictionary = self.repeats.dictionary(strings);
-                *is_repeating = 3 * dictionary.values().len() < 2 * strings.len();
-                column = Arc::new(dictionary);
+        let (mut writers, mut columns) = (std::mem::take(&mut self.writers).into_iter(), columns.into_iter());
+        for fields in self.row_type.fields.chunks(STRIP_COLUMNS) {
+            if writers.len() == 0 {
+                writers = self.start(fields, columns.as_slice())?.into_iter();
             }
-            let field = Field::new("", column.data_type().clone(), field.is_nullable());
-            for (leaf, mut writer) in
-                compute_leaves(&field, &column).map_err(failure)?.iter().zip(&mut writers)
-            {
-                writer.write(leaf).map_err(failure)?;
+            for ((field, column), mut writer) in fields.iter().zip(&mut columns).zip(&mut writers) {
+                writer.write(field, &column)?;
                 match &mut closed {
-                    Some(closed) => closed.push(writer.close().map_err(failure)?),
+                    Some(closed) => writer.close(closed)?,
                     None => self.writers.push(writer),
                 }
             }
@@ -124,20 +157,36 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn start(&mut self, columns: &[ArrayRef]) -> Result<()> {
-        let mut properties = properties(self.compression);
-        self.are_repeating = columns
-            .iter()
-            .map(|column| columns.len() <= MOST_DICTIONARIES && !repeats::are_rare(column))
-            .collect();
-        for (field, is_repeating) in self.row_type.fields.iter().zip(&self.are_repeating) {
-            if !is_repeating && columns.len() <= MOST_DICTIONARIES {
-                properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
-            }
+    /// The writers for some neighbouring fields, to suit their first `columns`.
+    fn start(&self, fields: &[FieldRef], columns: &[ArrayRef]) -> Result<Vec<Writer>> {
+        let is_narrow = self.row_type.fields.len() <= MOST_DICTIONARIES;
+        let mut properties = properties(self.compression).set_dictionary_enabled(is_narrow);
+        let are_repeating: Vec<_> =
+            columns[..fields.len()].iter().map(|column| is_narrow && !repeats::are_rare(column)).collect();
+        for (field, _) in
+            fields.iter().zip(&are_repeating).filter(|(_, is_repeating)| is_narrow && !**is_repeating)
+        {
+            properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
         }
-        let (_, factory) = file_writer(std::io::sink(), &self.row_type, properties)?;
-        self.writers = factory.create_column_writers(0).map_err(failure)?;
-        Ok(())
+        let (file, factory) = file_writer(std::io::sink(), &fields.into(), properties)?;
+        let (schema, mut leaves) =
+            (file.schema_descr(), factory.create_column_writers(0).map_err(failure)?.into_iter());
+        let places: Vec<_> = (0..schema.num_columns()).collect();
+        let roots = places
+            .chunk_by(|&one, &next| schema.get_column_root_idx(one) == schema.get_column_root_idx(next));
+        let writer = |(root, places): (usize, &[usize])| {
+            let (own, categories) = (leaves.by_ref().take(places.len()).collect(), categories(&fields[root]));
+            if categories.is_some() || (are_repeating[root] && columns[root].data_type().is_string()) {
+                Writer::Strings(Box::new(StringWriter::new(
+                    schema.column(places[0]),
+                    self.compression,
+                    categories,
+                )))
+            } else {
+                Writer::Leaves(own)
+            }
+        };
+        Ok(roots.enumerate().map(writer).collect())
     }
 
     /// The group so far, if it has any rows. The next one starts.
@@ -148,9 +197,7 @@ impl<'a> Encoder<'a> {
             return Ok(None);
         }
         self.builder = BatchBuilder::new(&as_built(&self.row_type));
-        for writer in self.writers.drain(..) {
-            group.push(writer.close().map_err(failure)?);
-        }
+        self.writers.drain(..).try_for_each(|writer| writer.close(&mut group))?;
         Ok(Some(group))
     }
 }
@@ -161,6 +208,8 @@ fn as_built(row_type: &RowType) -> RowType {
         DataType::LargeUtf8 | DataType::Utf8View => {
             Arc::new(Field::clone(field).with_data_type(DataType::Utf8))
         }
+        // Only its own builder checks that each value is one of the categories.
+        _ if categories(field).is_some() => Arc::clone(field),
         DataType::Dictionary(keys, values) if values.is_string() && keys.primitive_width() >= Some(4) => {
             Arc::new(Field::clone(field).with_data_type(DataType::Utf8))
         }

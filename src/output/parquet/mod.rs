@@ -3,13 +3,14 @@
 mod encoder;
 mod part;
 mod repeats;
+mod strings;
 
 pub use encoder::{Encoder, RowGroup, group_bytes};
 pub use part::{ParquetPart, join};
 
 use std::sync::Arc;
 
-use arrow_schema::Schema;
+use arrow_schema::{Fields, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowRowGroupWriterFactory;
 use parquet::basic::Compression as Codec;
@@ -20,35 +21,39 @@ use parquet::file::writer::SerializedFileWriter;
 use super::Compression;
 use crate::Error;
 use crate::error::message;
-use crate::formats::arrow::RowType;
+use crate::formats::arrow::published;
 
 /// Each takes 40 KB, and a wider table's row groups are too short to gain from them.
 const MOST_DICTIONARIES: usize = 1000;
+/// Larger buffers would each be mapped afresh.
+const PAGE_BYTES: usize = 512 << 10;
+
+fn codec(compression: Option<Compression>) -> Codec {
+    match compression {
+        None => Codec::SNAPPY,
+        Some(Compression::Gzip) => Codec::GZIP(Default::default()),
+        Some(Compression::Zstd) => Codec::ZSTD(Default::default()),
+    }
+}
 
 /// These use no delta encodings, which are quicker but which some readers lack.
 fn properties(compression: Option<Compression>) -> WriterPropertiesBuilder {
     WriterProperties::builder()
-        .set_compression(match compression {
-            None => Codec::SNAPPY,
-            Some(Compression::Gzip) => Codec::GZIP(Default::default()),
-            Some(Compression::Zstd) => Codec::ZSTD(Default::default()),
-        })
+        .set_compression(codec(compression))
         .set_coerce_types(true)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
         .set_write_batch_size(4096)
-        // Larger buffers would each be mapped afresh.
-        .set_data_page_size_limit(512 << 10)
-        .set_dictionary_page_size_limit(512 << 10)
+        .set_data_page_size_limit(PAGE_BYTES)
+        .set_dictionary_page_size_limit(PAGE_BYTES)
 }
 
 fn file_writer<W: std::io::Write + Send>(
     into: W,
-    row_type: &RowType,
+    fields: &Fields,
     properties: WriterPropertiesBuilder,
 ) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory), Error> {
-    let schema = Arc::new(Schema::new(row_type.fields.clone()));
-    let properties = properties.set_dictionary_enabled(row_type.fields.len() <= MOST_DICTIONARIES);
+    let schema = Arc::new(Schema::new(published(fields)));
     ArrowWriter::try_new(into, schema, Some(properties.build()))
         .and_then(ArrowWriter::into_serialized_writer)
         .map_err(failure)

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnDescPtr;
 
+use super::encoder::Encoded;
 use super::{RowGroup, failure, file_writer, properties};
 use crate::formats::arrow::RowType;
 use crate::runtime::{Context, Host, Sink};
@@ -36,17 +38,30 @@ impl Write for Counted {
 
 impl ParquetPart {
     pub fn new(sink: Box<dyn Sink>, row_type: &RowType) -> Result<Self> {
-        Ok(Self(file_writer(Counted { sink, bytes: 0 }, row_type, properties(None))?.0))
+        Ok(Self(file_writer(Counted { sink, bytes: 0 }, &row_type.fields, properties(None))?.0))
     }
 
     /// A whole file with no rows.
     pub fn empty(row_type: &RowType) -> Result<Vec<u8>> {
-        file_writer(Vec::new(), row_type, properties(None))?.0.into_inner().map_err(failure)
+        file_writer(Vec::new(), &row_type.fields, properties(None))?.0.into_inner().map_err(failure)
     }
 
     pub fn append(&mut self, columns: RowGroup) -> Result<()> {
+        let leaves = self.0.schema_descr().columns().to_vec();
         let mut group = self.0.next_row_group().map_err(failure)?;
-        columns.into_iter().try_for_each(|column| column.append_to_row_group(&mut group)).map_err(failure)?;
+        for (column, leaf) in columns.into_iter().zip(leaves) {
+            match column {
+                Encoded::ByCrate(mut chunk) => {
+                    chunk.close_mut().metadata = lean(&chunk.close().metadata, leaf)?;
+                    chunk.append_to_row_group(&mut group)
+                }
+                Encoded::Strings(bytes, mut closed) => {
+                    closed.metadata = lean(&closed.metadata, leaf)?;
+                    group.append_column(&bytes, closed)
+                }
+            }
+            .map_err(failure)?;
+        }
         group.close().map(drop).map_err(failure)
     }
 
@@ -55,6 +70,38 @@ impl ParquetPart {
         let Counted { sink, bytes } = self.0.into_inner().map_err(failure)?;
         sink.finish().map(|()| bytes)
     }
+}
+
+pub(super) fn closed(metadata: ColumnChunkMetaData, rows: u64) -> ColumnCloseResult {
+    ColumnCloseResult {
+        bytes_written: metadata.compressed_size() as u64,
+        rows_written: rows,
+        metadata,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
+    }
+}
+
+/// A part holds this for every column of every row group. So it shares the part's own `leaf`, and drops histograms.
+fn lean(column: &ColumnChunkMetaData, leaf: ColumnDescPtr) -> Result<ColumnChunkMetaData> {
+    let mut lean = ColumnChunkMetaData::builder(leaf)
+        .set_compression_codec(column.compression_codec())
+        .set_encodings_mask(*column.encodings_mask())
+        .set_total_compressed_size(column.compressed_size())
+        .set_total_uncompressed_size(column.uncompressed_size())
+        .set_num_values(column.num_values())
+        .set_data_page_offset(column.data_page_offset())
+        .set_dictionary_page_offset(column.dictionary_page_offset())
+        .set_unencoded_byte_array_data_bytes(column.unencoded_byte_array_data_bytes());
+    if let Some(statistics) = column.statistics() {
+        lean = lean.set_statistics(statistics.clone());
+    }
+    // Readers filter by a dictionary only if these show that no page is plain.
+    if let Some(pages) = column.page_encoding_stats().filter(|_| column.dictionary_page_offset().is_some()) {
+        lean = lean.set_page_encoding_stats(pages.clone());
+    }
+    lean.build().map_err(failure)
 }
 
 /// Writes the row groups of several files of one schema as one file, without decoding them. Returns its size.
@@ -77,16 +124,11 @@ pub fn join(context: &Context, segments: &[(Location, u64)], sink: Box<dyn Sink>
         }
         for stored in footer.row_groups() {
             context.check()?;
-            let mut group = part.as_mut().unwrap().0.next_row_group().map_err(failure)?;
-            for column in stored.columns() {
-                let closed = ColumnCloseResult {
-                    bytes_written: column.compressed_size() as u64,
-                    rows_written: stored.num_rows() as u64,
-                    metadata: column.clone(),
-                    bloom_filter: None,
-                    column_index: None,
-                    offset_index: None,
-                };
+            let writer = &mut part.as_mut().unwrap().0;
+            let leaves = writer.schema_descr().columns().to_vec();
+            let mut group = writer.next_row_group().map_err(failure)?;
+            for (column, leaf) in stored.columns().iter().zip(leaves) {
+                let closed = closed(lean(column, leaf)?, stored.num_rows() as u64);
                 let chunk = Chunk { segment: &segment, length: column.compressed_size() as usize };
                 group.append_column(&chunk, closed).map_err(failure)?;
             }

@@ -1,18 +1,16 @@
-//! Finds the repeats in a column before the `parquet` crate does, which is where it would spend most of its time.
+//! Judges whether a column's values repeat, and finds the repeats among strings.
 
 use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, DictionaryArray, Int32Array, StringArray};
-use arrow_buffer::OffsetBuffer;
+use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
+use hashbrown::HashTable;
 
 use crate::formats::arrow::weight;
 use crate::typed::short;
 
-/// So many strings are remembered, each in the one slot that its hash picks. They fit the second-level cache.
-const SLOT_BITS: u32 = 12;
 const SAMPLE: usize = 4096;
 
 /// Whether a flat column has too many different values to gain much from a dictionary, judging by its first values.
@@ -47,50 +45,100 @@ pub fn as_plain_strings(column: ArrayRef) -> ArrayRef {
     }
 }
 
-/// A short string with zeros after it and its length in the last byte, and its place in the dictionary.
-type Slot = ([u128; 2], i32);
+/// A short string with zeros after it and its length in the last byte. Of a long one, its hash and `LONG`.
+type Words = [u128; 2];
+const LONG: u128 = u128::MAX;
 
+/// Numbers strings in the order in which they first come.
 #[derive(Default)]
-pub struct Repeats(Vec<Slot>);
+pub struct Dictionary {
+    keys: HashTable<u32>,
+    /// For each key, its string's words, and where its text is in the page.
+    words: Vec<Words>,
+    places: Vec<std::ops::Range<usize>>,
+    page: Vec<u8>,
+    hasher: ahash::RandomState,
+}
 
-impl Repeats {
-    /// The strings as a dictionary, in which a few may be twice. The crate then hashes and compares only those.
-    pub fn dictionary(&mut self, strings: &StringArray) -> DictionaryArray<arrow_array::types::Int32Type> {
-        const NONE: Slot = ([u128::MAX; 2], 0);
-        let (bytes, mut ends, mut distinct) = (strings.value_data(), vec![0], Vec::new());
-        self.0.clear();
-        self.0.resize(strings.len().next_power_of_two().min(1 << SLOT_BITS), NONE);
-        let mask = self.0.len() - 1;
-        let key = |edges: &[i32]| {
-            let (rest, length) = (&bytes[edges[0] as usize..], (edges[1] - edges[0]) as usize);
-            let mut add = || {
-                short::append(&mut distinct, rest, length);
-                ends.push(distinct.len() as i32);
-                ends.len() as i32 - 2
-            };
-            let Some(words) = padded(rest, length) else { return add() };
-            let folded = words[0] ^ words[1].rotate_left(29);
-            let product = u128::from(folded as u64 ^ 0x243f_6a88_85a3_08d3)
-                * u128::from((folded >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15);
-            let slot = &mut self.0[((product >> 64) as u64 ^ product as u64) as usize & mask];
-            if slot.0 != words {
-                *slot = (words, add());
-            }
-            slot.1
-        };
-        let keys =
-            Int32Array::new(strings.value_offsets().windows(2).map(key).collect(), strings.nulls().cloned());
-        DictionaryArray::new(
-            keys,
-            Arc::new(StringArray::new(OffsetBuffer::new(ends.into()), distinct.into(), None)),
-        )
+impl Dictionary {
+    /// The key of the first `length` of these bytes.
+    #[inline(always)]
+    pub fn key(&mut self, bytes: &[u8], length: usize) -> u32 {
+        let words = padded(bytes, length).unwrap_or_else(|| self.words_of(&bytes[..length]));
+        let found = self.keys.find(
+            hash(words),
+            #[inline(always)]
+            |&key| {
+                // Comparing the arrays would call `memcmp`.
+                let own = self.words[key as usize];
+                (own[0] ^ words[0]) | (own[1] ^ words[1]) == 0
+                    && (words[1] != LONG || self.text(key) == &bytes[..length])
+            },
+        );
+        match found {
+            Some(&key) => key,
+            None => self.add(words, &bytes[..length]),
+        }
     }
+
+    #[cold]
+    fn text(&self, key: u32) -> &[u8] {
+        &self.page[self.places[key as usize].clone()]
+    }
+
+    #[inline(never)]
+    fn words_of(&self, text: &[u8]) -> Words {
+        let mut bytes = [0; 32];
+        if text.len() >= bytes.len() {
+            return [self.hasher.hash_one(text).into(), LONG];
+        }
+        bytes[..text.len()].copy_from_slice(text);
+        padded(&bytes, text.len()).expect("the string is short")
+    }
+
+    #[inline(never)]
+    fn add(&mut self, words: Words, text: &[u8]) -> u32 {
+        let key = self.words.len() as u32;
+        put_plain(&mut self.page, text, text.len());
+        self.places.push(self.page.len() - text.len()..self.page.len());
+        self.words.push(words);
+        self.keys.insert_unique(hash(words), key, |&key| hash(self.words[key as usize]));
+        key
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    /// The strings as Parquet's dictionary page has them.
+    pub fn page(&self) -> &[u8] {
+        &self.page
+    }
+
+    pub fn strings(&self) -> impl Iterator<Item = &[u8]> {
+        self.places.iter().map(|place| &self.page[place.clone()])
+    }
+}
+
+/// Appends the first `length` of these bytes in Parquet's plain encoding.
+#[inline(always)]
+pub fn put_plain(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    short::put_all(out, (length as u32).to_le_bytes());
+    short::append(out, bytes, length);
+}
+
+#[inline(always)]
+fn hash(words: Words) -> u64 {
+    let folded = words[0] ^ words[1].rotate_left(29);
+    let product = u128::from(folded as u64 ^ 0x243f_6a88_85a3_08d3)
+        * u128::from((folded >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15);
+    (product >> 64) as u64 ^ product as u64
 }
 
 /// The first `length` bytes, if they are short and there are bytes to spare after them. It takes no branch on
 /// their length, which would be mispredicted.
 #[inline(always)]
-fn padded(bytes: &[u8], length: usize) -> Option<[u128; 2]> {
+fn padded(bytes: &[u8], length: usize) -> Option<Words> {
     const MASKS: [u8; 64] = {
         let (mut masks, mut at) = ([0; 64], 0);
         while at < 32 {
