@@ -329,7 +329,7 @@ impl Cells {
         if let Content::Str(strings) = &self.content
             && self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
         {
-            let (bytes, length) = padded(strings, row);
+            let (bytes, length) = padded_view(strings, row);
             return token::write_text(out, bytes, length);
         }
         match self.token(row) {
@@ -411,7 +411,7 @@ impl Times {
 /// Some bytes that start with a row's string, and its length. It takes no branch on whether the string lies in its
 /// view, which would be mispredicted.
 #[inline(always)]
-fn padded(strings: &BinaryViewArray, row: usize) -> (&[u8], usize) {
+pub fn padded_view(strings: &BinaryViewArray, row: usize) -> (&[u8], usize) {
     let view = ByteView::from(strings.views()[row]);
     let is_inline = view.length <= 12;
     let buffers = strings.data_buffers();

@@ -12,7 +12,7 @@ mod seen;
 
 pub use builder::{BatchBuilder, dictionary_limit};
 pub use categories::{categories, published, with_agreed_categories, with_categories};
-pub use cells::{BatchRows, Cells, weight};
+pub use cells::{BatchRows, Cells, padded_view, weight};
 pub use fitting::Fit;
 pub use row_type::{
     Observation, Observer, RowType, Wishes, are_stored_alike, as_kept, for_parquet, replace_types,

@@ -134,7 +134,7 @@ impl<'a> Encoder<'a> {
 
     pub fn extend_columns(&mut self, columns: impl Iterator<Item = ArrayRef>) -> Result<()> {
         self.encode(None)?;
-        let columns: Vec<_> = columns.map(repeats::as_plain_strings).collect();
+        let columns: Vec<_> = columns.collect();
         self.taken += columns.iter().map(weight).sum::<usize>();
         self.write(columns, None)
     }

@@ -1,14 +1,10 @@
 //! Judges whether a column's values repeat, and finds the repeats among strings.
 
-use std::sync::Arc;
-
-use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 use hashbrown::HashTable;
 
-use crate::formats::arrow::weight;
 use crate::typed::short;
 
 const SAMPLE: usize = 4096;
@@ -21,7 +17,12 @@ pub fn are_rare(column: &ArrayRef) -> bool {
     let (data, rows) = (column.to_data(), column.len().min(SAMPLE));
     let cell = |row: usize| match column.data_type().primitive_width() {
         Some(width) => Some(&data.buffers()[0][(data.offset() + row) * width..][..width]),
-        None => column.as_string_opt::<i32>().map(|strings| strings.value(row).as_bytes()),
+        None => match column.data_type() {
+            DataType::Utf8 => Some(column.as_string::<i32>().value(row).as_bytes()),
+            DataType::LargeUtf8 => Some(column.as_string::<i64>().value(row).as_bytes()),
+            DataType::Utf8View => Some(column.as_string_view().value(row).as_bytes()),
+            _ => None,
+        },
     };
     let mut counts = ahash::AHashMap::<_, u32>::with_capacity(rows);
     (0..rows).filter(|&row| column.is_valid(row)).for_each(|row| *counts.entry(cell(row)).or_default() += 1);
@@ -29,20 +30,6 @@ pub fn are_rare(column: &ArrayRef) -> bool {
     // Chao's estimate of how many there are. Strings cost more to look up, and compress better as they are.
     let different = counts.len() + once * once.saturating_sub(1) / (2 * twice + 2);
     once == rows || different > if column.data_type().is_primitive() { 32_000 } else { 10_000 }
-}
-
-/// Strings of any layout in the one that is looked at here, unless they are too long to be worth a copy.
-pub fn as_plain_strings(column: ArrayRef) -> ArrayRef {
-    let copy = |strings: &mut dyn Iterator<Item = Option<&str>>, bytes| {
-        let mut plain = StringBuilder::with_capacity(column.len(), bytes);
-        plain.extend(strings);
-        Arc::new(plain.finish()) as ArrayRef
-    };
-    match (column.data_type(), weight(&column)) {
-        (DataType::Utf8View, bytes @ ..0x10_0000) => copy(&mut column.as_string_view().iter(), bytes),
-        (DataType::LargeUtf8, bytes @ ..0x10_0000) => copy(&mut column.as_string::<i64>().iter(), bytes),
-        _ => column,
-    }
 }
 
 /// A short string with zeros after it and its length in the last byte. Of a long one, its hash and `LONG`.

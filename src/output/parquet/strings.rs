@@ -2,7 +2,7 @@
 //! the order of a dictionary.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, GenericStringArray, OffsetSizeTrait};
 use arrow_schema::DataType;
 use bytes::Bytes;
 use parquet::basic::{Encoding, PageType};
@@ -16,6 +16,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::repeats::{Dictionary, put_plain};
 use super::{PAGE_BYTES, codec};
+use crate::formats::arrow::padded_view;
 use crate::output::Compression;
 use crate::typed::{short, varint};
 
@@ -69,26 +70,27 @@ impl StringWriter {
     }
 
     pub fn write(&mut self, column: &ArrayRef) -> Result<()> {
-        let alone = |text| (text, <[u8]>::len(text));
         match column.data_type() {
             DataType::Dictionary(..) => {
                 let dictionary = column.as_any_dictionary();
                 self.write(&arrow_select::take::take(dictionary.values(), dictionary.keys(), None)?)
             }
             DataType::Utf8View => {
-                self.extend(column, |row| alone(column.as_string_view().value(row).as_bytes()))
+                let strings = column.as_string_view().clone().to_binary_view();
+                self.extend(column, |row| padded_view(&strings, row))
             }
-            DataType::LargeUtf8 => {
-                self.extend(column, |row| alone(column.as_string::<i64>().value(row).as_bytes()))
-            }
-            _ => {
-                let strings = column.as_string::<i32>();
-                let (bytes, ends) = (strings.value_data(), strings.value_offsets());
-                self.extend(column, |row| {
-                    (&bytes[ends[row] as usize..], (ends[row + 1] - ends[row]) as usize)
-                })
-            }
+            DataType::LargeUtf8 => self.extend_spanned(column, column.as_string::<i64>()),
+            _ => self.extend_spanned(column, column.as_string::<i32>()),
         }
+    }
+
+    fn extend_spanned<O: OffsetSizeTrait>(
+        &mut self,
+        column: &ArrayRef,
+        strings: &GenericStringArray<O>,
+    ) -> Result<()> {
+        let (bytes, ends) = (strings.value_data(), strings.value_offsets());
+        self.extend(column, |row| (&bytes[ends[row].as_usize()..], (ends[row + 1] - ends[row]).as_usize()))
     }
 
     /// `cell` gives some bytes that start with a row's string, and its length.
