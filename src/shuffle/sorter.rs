@@ -16,6 +16,7 @@ pub struct Sorter {
     /// An entry's id is its record's offset, so ids rise in input order.
     entries: Vec<Entry>,
     scratch: Vec<Entry>,
+    keeps_huge_pages: bool,
 }
 
 #[derive(Default)]
@@ -35,6 +36,11 @@ impl Keys for Records {
 }
 
 impl Sorter {
+    /// For a job that does so little else to its bytes that mapping small pages would show in its time.
+    pub fn with_huge_pages() -> Self {
+        Self { keeps_huge_pages: true, ..Self::default() }
+    }
+
     /// Returns a place for `key_at`, which holds until the records are cleared.
     #[inline(always)]
     pub fn push(&mut self, key: &[u8], value: &[u8]) -> usize {
@@ -114,7 +120,7 @@ impl Sorter {
         let length = |entry: &Entry| Span::at(bytes, entry.id).end - entry.id;
         let size = if entries.len() < pushed / 2 { entries.iter().map(length).sum() } else { bytes.len() };
         let mut writer = RunWriter::new(context, size)?;
-        if entries.len() == pushed {
+        if entries.len() == pushed && !self.keeps_huge_pages {
             writer.populate();
         }
         for (at, entry) in entries.iter().enumerate() {
@@ -125,7 +131,7 @@ impl Sorter {
         }
         // Short records and long ones fill different buffers, and both at their largest would be too much.
         if pushed < self.scratch.len() / 2 || bytes.len() > 2 * context.budget.buffer {
-            *self = Self::default();
+            *self = Self { keeps_huge_pages: self.keeps_huge_pages, ..Self::default() };
         }
         self.clear();
         writer.finish().map(Some)

@@ -58,7 +58,7 @@ impl Job for SortLines {
         let repeats = (self.unique || counts).then(|| Repeats::new(counts));
         Box::new(Keying {
             job: self,
-            sorter: Sorter::default(),
+            sorter: Sorter::with_huge_pages(),
             repeats,
             key: Vec::new(),
             has_field: false,
