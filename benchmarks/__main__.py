@@ -11,7 +11,9 @@ from pathlib import Path
 
 from . import report, suites
 from .datasets import Store
+from .results import Results
 from .rounds import run_row
+from .targets import Overall
 from .task import UnavailableError
 
 
@@ -32,6 +34,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--peers", type=commas, help="run only these beside rmr; 'none' for rmr alone")
     add("--sizes", type=commas, default="1KB,10MB,500MB", help="input sizes of the shapes suite")
     add("--interface", type=commas, default="api", help="api, cli or both, for the shapes suite")
+    add("--pypy", default="pypy3", help="the PyPy of the lambdas suite: a path, or a name on PATH")
     add("--markdown", action="store_true", help="print a Markdown table")
     return parser
 
@@ -42,7 +45,7 @@ def main() -> int:
     if args.rounds < 1 or args.scale <= 0:
         parser.error("--rounds and --scale must be positive")
     try:
-        rows = suites.select(args.rows, args.sizes, args.interface)
+        rows = suites.select(args.rows, args.sizes, args.interface, args.pypy)
     except ValueError as error:
         parser.error(str(error))
     if unknown := set(args.peers or ()) - {"none"}.union(*(row.contenders for row in rows)):
@@ -53,6 +56,7 @@ def main() -> int:
     store = Store(args.data)
     printer = report.Markdown() if args.markdown else report.Plain()
     sound = True
+    overall: dict[Overall, dict[str, Results]] = {}
     for row in rows:
         try:
             results = run_row(row, store, args.scale, args.rounds, args.peers)
@@ -61,7 +65,11 @@ def main() -> int:
         else:
             printer.show(row, results)
             sound &= results.sound
+            for target in row.overall:
+                overall.setdefault(target, {})[row.name] = results
         sys.stdout.flush()
+    for target, judged in overall.items():
+        print(f"\n{target.judge(judged)}")
     return 0 if sound else 1
 
 

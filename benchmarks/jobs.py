@@ -1,5 +1,7 @@
 """Descriptions of jobs, which each engine translates into its own terms."""
 
+from __future__ import annotations  # PyPy 3.9 imports this module.
+
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from . import compare
-from .targets import Target
+from .targets import Overall, Target
 from .task import Setup
 
 FLOOR = "floor"
@@ -22,6 +22,8 @@ class Row:
     """Run beside the peers but not rivals: rmr with other options, or the floor."""
     comparison: compare.Comparison = compare.BYTES
     scale: float = 1.0
+    overall: Sequence[Overall] = ()
+    """Judged at the end, over all the rows that share them."""
 
     @property
     def contenders(self) -> dict[str, Setup]:

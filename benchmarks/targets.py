@@ -1,6 +1,7 @@
 """What rmr must reach in a row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from .results import Results, Series
@@ -25,6 +26,36 @@ class Target(NamedTuple):
         figure = self.figure(rmr, others)
         verdict = "" if self.met is None else ", met" if self.met(figure) else ", MISSED"
         return f"{self.text}: {figure:.2f}{self.unit}{verdict}"
+
+
+class Overall(NamedTuple):
+    """rmr's speed over the fastest of `others`, across rows: its geometric mean, and its worst row."""
+
+    text: str
+    others: tuple[str, ...]
+    mean: float | None = None
+    worst: float | None = None
+
+    def judge(self, rows: Mapping[str, Results]) -> str:
+        ratios = {
+            name: min(other.seconds for other in others) / results.series["rmr"].seconds
+            for name, results in rows.items()
+            if results.series["rmr"].measured and (others := results.measured(self.others))
+        }
+        if not ratios:
+            return f"against {self.text}: not measured"
+        slowest = min(ratios, key=ratios.__getitem__)
+        ran = [name for name in self.others if any(results.measured((name,)) for results in rows.values())]
+        return (
+            f"against {self.text} ({', '.join(ran)}), in {len(ratios)} of {len(rows)} rows: "
+            f"geometric mean {_beside(geometric_mean(ratios.values()), self.mean)}; "
+            f"worst, {slowest}, {_beside(ratios[slowest], self.worst)}"
+        )
+
+
+def _beside(ratio: float, least: float | None) -> str:
+    verdict = "" if least is None else f" (at least {least:g}x, {'met' if ratio >= least else 'MISSED'})"
+    return f"{ratio:.2f}x{verdict}"
 
 
 def faster(times: float, *than: str) -> Target:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-CORES = len(os.sched_getaffinity(0))
+# PyPy cannot ask which cores it may use, so the process that starts it says.
+CORES = int(os.environ.get("BENCHMARK_CORES") or len(os.sched_getaffinity(0)))
 MB = 10**6
 
 

@@ -5,7 +5,7 @@ import gzip
 import lzma
 from functools import partial
 
-from . import arrays, derived, lines, numbers, real, tables, words
+from . import arrays, derived, lines, numbers, real, tables, web, words
 from .recipe import Recipe, fixed, generated
 
 M = 1_000_000
@@ -45,6 +45,8 @@ CATALOG: dict[str, Recipe] = {
     "events-csv": derived.events_csv,  # 155 MB
     "events-jsonl": derived.events_jsonl,  # 360 MB
     "events-parquet": derived.events_parquet,  # the same events
+    "requests": generated(2 * M, web.requests),  # 235 MB
+    "posts": generated(M, web.posts),  # 190 MB
     "customers": generated(M, lines.customers),  # 18 MB
     "orders": lambda order: generated(5 * M, lines.orders(order.count(M)))(order),  # 78 MB
     "edges": lambda order: generated(M, lines.edges(order.count(M // 10)))(order),  # 12 MB

@@ -25,7 +25,18 @@ def _pool() -> Pool:
     return multiprocessing.get_context("fork").Pool(CORES)
 
 
+def _largest(mapper: Mapper, records: Iterable[Any]) -> Groups:
+    best: Groups = {}
+    for record in records:
+        for key, value in mapper(record):
+            if key not in best or value > best[key]:
+                best[key] = value
+    return best
+
+
 def _group(job: MapReduce, split: Split) -> Groups:
+    if job.reducer is max:
+        return _largest(job.mapper, split())
     mapper, groups = job.mapper, defaultdict(int if job.additive else list)
     if job.additive:
         for record in split():
@@ -39,6 +50,8 @@ def _group(job: MapReduce, split: Split) -> Groups:
 
 
 def _reduce(job: MapReduce, parts: Iterable[Groups]) -> list[tuple[Any, Any]]:
+    if job.reducer is max:
+        return sorted(_largest(dict.items, parts).items())
     reducer, merged = job.reducer, defaultdict(int if job.additive else list)
     for part in parts:
         for key, value in part.items():
@@ -85,7 +98,8 @@ def sharded(job: MapReduce, task: Task) -> Run:
     def run() -> None:
         with _pool() as pool:
             mapped = pool.map(partial(_group_into_shards, job), splits(), chunksize=1)
-            reduced = pool.map(partial(_reduce_shard, job), zip(*mapped, strict=True), chunksize=1)
+            shards = [[part[index] for part in mapped] for index in range(CORES)]
+            reduced = pool.map(partial(_reduce_shard, job), shards, chunksize=1)
             write_pairs(heapq.merge(*reduced), task)
 
     return run

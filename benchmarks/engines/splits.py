@@ -26,8 +26,10 @@ def _lines(path: Path, start: int, end: int) -> list[str]:
 
 def _csv(path: Path, start: int, end: int) -> Iterable[dict[str, str]]:
     """Takes the short cut of assuming that no field holds a line break."""
-    names = next(csv.reader(_lines(path, 0, 1))) if start else None
-    return csv.DictReader(_lines(path, start, end), names)
+    rows = csv.reader(_lines(path, start, end))
+    names = next(csv.reader(_lines(path, 0, 1)) if start else rows)
+    # Faster than `csv.DictReader`. PyPy 3.9 has no `strict`.
+    return (dict(zip(names, row)) for row in rows)  # noqa: B905
 
 
 def _jsonl(path: Path, start: int, end: int) -> Iterable[Any]:

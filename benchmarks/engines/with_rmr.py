@@ -35,8 +35,8 @@ def mapreduce(job: MapReduce, task: Task, **options: object) -> Run:
     return _call("mapreduce", job.reader, {"mapper": job.mapper, "reducer": job.reducer, **options}, task)
 
 
-def map_only(mapper: Callable[[str], object], task: Task) -> Run:
-    return _call("map", "lines", {"mapper": mapper}, task)
+def map_only(mapper: Callable[[str], object], task: Task, **options: object) -> Run:
+    return _call("map", "lines", {"mapper": mapper, **options}, task)
 
 
 def sort_by(key: Callable[[str], object], task: Task) -> Run:

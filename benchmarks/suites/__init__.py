@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ..row import Row
-from . import cluster, core, inputs, latency, memory, notebook, python, shapes, streaming, tables
+from . import cluster, core, inputs, lambdas, latency, memory, notebook, python, shapes, streaming, tables
 
 FIXED = {
     "core": core.ROWS,
@@ -18,7 +18,7 @@ FIXED = {
     "streaming": streaming.ROWS,
     "cluster": cluster.ROWS,
 }
-NAMES = (*FIXED, "shapes")
+NAMES = (*FIXED, "lambdas", "shapes")
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -26,8 +26,8 @@ def _matches(name: str, pattern: str) -> bool:
     return any(fnmatchcase(name, pattern + rest) for rest in ("", "/*", "@*", ":*"))
 
 
-def select(patterns: Sequence[str], sizes: Sequence[str], interfaces: Sequence[str]) -> list[Row]:
-    suites = {**FIXED, "shapes": shapes.rows(sizes, interfaces)}
+def select(patterns: Sequence[str], sizes: Sequence[str], interfaces: Sequence[str], pypy: str) -> list[Row]:
+    suites = {**FIXED, "lambdas": lambdas.rows(pypy), "shapes": shapes.rows(sizes, interfaces)}
     every = [replace(row, name=f"{suite}/{row.name}") for suite, rows in suites.items() for row in rows]
     chosen: dict[str, Row] = {}
     for pattern in patterns:
