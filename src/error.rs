@@ -39,6 +39,8 @@ pub enum Error {
     Misfit(Message),
     /// A sum of decimals must round, so the job has to run again without adding any of its terms early.
     NeedsEveryTerm,
+    /// Compiled functions leave too much to the interpreter, or may take the caller's process down with them.
+    NeedsWorkers,
     Internal(String),
     Cancelled,
     Host(HostError),

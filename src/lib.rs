@@ -3,6 +3,7 @@
 //! `input` cuts sources into chunks, a job from `jobs` maps them into the sorted runs of `shuffle`, and
 //! reduces key ranges of those runs into `output`. `docs/architecture.md` says what each folder may touch.
 
+mod compile;
 mod error;
 mod formats;
 mod groups;

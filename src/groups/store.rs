@@ -38,6 +38,11 @@ impl Store {
         self.len
     }
 
+    /// In bytes, with a word for each repeat.
+    pub fn size(&self) -> u64 {
+        self.end(self.pages.len()).bytes + 8 * self.len
+    }
+
     #[inline]
     pub fn clear(&mut self) {
         self.pages.clear();

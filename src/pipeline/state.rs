@@ -2,16 +2,16 @@
 //! processes, map and export in one, and open and write in another.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::mapping::{Mapped, map};
 use super::writing::{self, Ranges, Reduction};
 use super::{Needs, Work};
 use crate::input::{Piece, Position, SplitSizes, Splits, Supply, Wants, count_lines};
 use crate::output::{Numbering, Part, Target};
-use crate::runtime::{Context, Host, Settings};
+use crate::runtime::{Call, Context, Host, Settings};
 use crate::shuffle::KeyRange;
 use crate::shuffle::shared::{Outline, Share, export};
 use crate::{Error, Location, Result};
@@ -55,7 +55,8 @@ impl State {
         self.mapped.lock().unwrap()
     }
 
-    /// Runs a step, and turns a panic into an error. If the step has threads, the caller meanwhile polls the host.
+    /// Runs a step, and turns a panic into an error. If the step has threads, the caller meanwhile polls the host
+    /// and runs their errands.
     pub fn run<T: Send + 'static>(
         self: &Arc<Self>,
         step: impl FnOnce(&Self) -> Result<T> + Send + 'static,
@@ -71,16 +72,27 @@ impl State {
         if self.context.pool().is_none() {
             return guarded(self);
         }
-        let (state, (sender, receiver)) = (Arc::clone(self), channel());
-        let started = std::thread::Builder::new().spawn(move || sender.send(guarded(&state)).is_ok());
-        started.map_err(Context::no_threads)?;
+        let (state, (sender, receiver), (waker, calls)) =
+            (Arc::clone(self), channel(), self.context.caller.listen());
+        let work = move || sender.send(guarded(&state)).is_ok() && waker.send(Call::Finished).is_ok();
+        std::thread::Builder::new().spawn(work).map_err(Context::no_threads)?;
+        let mut next_poll = Instant::now() + POLL;
         loop {
-            match receiver.recv_timeout(POLL) {
-                Err(RecvTimeoutError::Timeout) => self.context.host.poll().inspect_err(|_| {
+            match calls.recv_timeout(next_poll.saturating_duration_since(Instant::now())) {
+                Ok(Call::Finished) => {
+                    return receiver.recv().map_err(|error| Error::Internal(error.to_string()))?;
+                }
+                Ok(Call::Errand(errand)) if self.context.check().is_ok() => errand.run(),
+                _ => {}
+            }
+            if Instant::now() >= next_poll {
+                if let Err(error) = self.context.host.poll() {
                     self.context.cancel();
+                    drop(calls);
                     drop(receiver.recv_timeout(GRACE));
-                })?,
-                received => return received.map_err(|error| Error::Internal(error.to_string()))?,
+                    return Err(error);
+                }
+                next_poll = Instant::now() + POLL;
             }
         }
     }

@@ -10,14 +10,18 @@ use super::arrays::PairArrays;
 use super::errors::{is_failure, shown};
 use super::scalars::{self, scalar, write_scalar};
 use super::values::Values;
-use crate::typed::Token;
+use crate::compile::CLASS_MARK;
 use crate::typed::frames::{Framer, Marker};
 use crate::typed::key::{self, Purpose};
 use crate::typed::token::MAX_DEPTH;
+use crate::typed::{Token, varint};
 
 /// Containers that share their items can unfold without bound. Past this size pickle, which keeps the sharing, takes
 /// over.
 const UNFOLDED_BYTES: usize = 64 << 20;
+
+/// A function that captures more than this is interpreted.
+const LARGEST_CONSTANT: usize = 256 << 20;
 
 #[pyclass(frozen, module = "rmr._core")]
 pub struct Codec {
@@ -173,6 +177,9 @@ impl Codec {
 
     fn pickle(&self, object: &Bound<PyAny>, out: &mut Vec<u8>) -> PyResult<()> {
         let py = object.py();
+        if self.dumps.is_none(py) {
+            return Err(PyTypeError::new_err("it is not plain data"));
+        }
         // What an iterator pickles as depends on what lies under it, such as how large a group is.
         if object.is_instance_of::<pyo3::types::PyIterator>()
             && let Ok(items) = conversions(py)?.call_method1("drained", (object,))?.cast_exact::<PyList>()
@@ -228,7 +235,7 @@ impl Codec {
                 }
                 dict.into_any()
             }
-            Token::Opaque(pickled) => self.loads.bind(py).call1((PyBytes::new(py, pickled),))?,
+            Token::Opaque(content) => self.load(py, content)?,
             scalar => scalars::object(py, scalar)?,
         })
     }
@@ -278,6 +285,26 @@ impl Codec {
     #[new]
     fn new(dumps: Py<PyAny>, loads: Py<PyAny>) -> Self {
         Self { dumps, loads }
+    }
+
+    /// The object that an opaque value stands for.
+    fn load<'py>(&self, py: Python<'py>, content: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+        let loads = |pickled| self.loads.bind(py).call1((PyBytes::new(py, pickled),));
+        let Some(mut rest) = content.strip_prefix(&[CLASS_MARK]) else { return loads(content) };
+        let arguments = (loads(varint::read_bytes(&mut rest))?, self.read(py, &mut rest)?);
+        conversions(py)?.call_method1(pyo3::intern!(py, "instance"), arguments)
+    }
+
+    /// The tokens of plain data, and whether it holds a list, a dict or a set. `None` for anything else.
+    #[staticmethod]
+    fn encode_data<'py>(object: &Bound<'py, PyAny>) -> Option<(Bound<'py, PyBytes>, bool)> {
+        let (py, mut out) = (object.py(), Vec::new());
+        let codec = Self { dumps: py.None(), loads: py.None() };
+        codec.write_nested(object, &mut out, 0, LARGEST_CONSTANT).ok().filter(|&is_whole| is_whole)?;
+        let mut rest = &out[..];
+        let mut inner = std::iter::from_fn(|| (!rest.is_empty()).then(|| Token::read(&mut rest))).skip(1);
+        let is_nested = inner.any(|token| matches!(token, Token::List(_) | Token::Dict(_) | Token::Set(_)));
+        Some((PyBytes::new(py, &out), is_nested))
     }
 
     fn decode<'py>(&self, py: Python<'py>, mut tokens: &[u8]) -> PyResult<Bound<'py, PyAny>> {

@@ -14,6 +14,7 @@ use super::errors::describe;
 use super::host::{PythonHost, attach};
 use super::interpreter::CPython;
 use super::plan::{Format, Plan, typed};
+use super::program::Program;
 use super::sources::{Footers, Sources};
 use super::{location, pack, unpack};
 use crate::input::{CsvColumns, Piece, Position, Split, Supply, csv_columns, divide, parquet};
@@ -28,8 +29,10 @@ use crate::{Result, formats, jobs};
 
 /// A split, its stored bytes, and the names of its sources.
 type PackedSplit<'py> = (Bound<'py, PyBytes>, u64, Vec<OsString>);
-/// Counters, and what was seen.
-type Counted = (Vec<(String, i64)>, Vec<(&'static str, String)>);
+/// Counters, what was seen, and what was redone.
+type Counted = (Vec<(String, i64)>, Vec<(&'static str, String)>, Vec<((u32, u32), u64)>);
+/// A program, with the pickle of each of its classes.
+type Compiled<'py> = (PyRef<'py, Program>, Vec<Option<Vec<u8>>>);
 
 #[pyclass(frozen, module = "rmr._core")]
 pub struct Engine {
@@ -73,7 +76,7 @@ impl Engine {
     /// An engine that `copies`, or has no plan, takes stored records as they are. `memory` is the whole job's,
     /// which `share` processes divide.
     #[new]
-    #[pyo3(signature = (plan, host, *, threads, memory, share=1, expected_bytes=0, scratch=PathBuf::new(), marker=[0; 16], decimal_digits=0, early_sums=None, copies=false))]
+    #[pyo3(signature = (plan, host, *, threads, memory, share=1, expected_bytes=0, scratch=PathBuf::new(), marker=[0; 16], decimal_digits=0, early_sums=None, copies=false, compiled=None, hands_over=false))]
     #[allow(clippy::too_many_arguments)]
     fn new(
         plan: Option<&Plan>,
@@ -87,6 +90,8 @@ impl Engine {
         decimal_digits: u32,
         early_sums: Option<&Bound<PyAny>>,
         copies: bool,
+        compiled: Option<Compiled>,
+        hands_over: bool,
     ) -> PyResult<Self> {
         let plan = plan.map(|plan| &plan.0);
         let settings = Settings {
@@ -103,9 +108,11 @@ impl Engine {
             marker,
             decimal_digits,
             early_sums: early_sums.map_or(Ok(EarlySums::AllButDecimals), typed)?,
+            hands_over,
         };
+        let program = compiled.map(|(program, pickles)| Arc::new(program.0.naming(&pickles)));
         let work = match plan.filter(|_| !copies) {
-            Some(plan) => Some(jobs::build(plan, Box::new(CPython::new(host, &settings)?))?),
+            Some(plan) => Some(jobs::build(plan, Box::new(CPython::new(host, &settings)?), program)?),
             None => None,
         };
         let state = State::new(work, settings, Arc::new(PythonHost(host.clone().unbind())))?;
@@ -272,8 +279,8 @@ impl Engine {
     /// Takes all that has been counted since the last call.
     fn counters(&self) -> Counted {
         let mut counters = std::mem::take(&mut *self.state.context.counters.lock().unwrap());
-        let seen = std::mem::take(&mut counters.seen);
-        (counters.into_pairs().collect(), seen.into_iter().collect())
+        let (seen, redone) = (std::mem::take(&mut counters.seen), std::mem::take(&mut counters.redone));
+        (counters.into_pairs().collect(), seen.into_iter().collect(), redone.into_iter().collect())
     }
 
     /// Takes the records that were skipped.

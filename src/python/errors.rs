@@ -22,6 +22,7 @@ impl From<Error> for PyErr {
             Error::Usage(message) => build(py, "usage_error", (message,)),
             Error::Cancelled => PyKeyboardInterrupt::new_err(()),
             Error::NeedsEveryTerm => build(py, "NeedsAnotherRun", ()),
+            Error::NeedsWorkers => build(py, "NeedsWorkers", ()),
             Error::Misfit(message) => build(py, "Misfit", (message,)),
             Error::Internal(detail) => build(py, "internal_error", (detail,)),
             Error::Job(message) => build(py, "JobError", (message,)),

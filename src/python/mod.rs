@@ -11,6 +11,7 @@ mod host;
 mod interpreter;
 mod keys;
 mod plan;
+mod program;
 mod results;
 mod scalars;
 mod shares;
@@ -99,6 +100,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<plan::Input>()?;
     module.add_class::<plan::Kernel>()?;
     module.add_class::<plan::Plan>()?;
+    module.add("EXCEPTIONS", crate::compile::EXCEPTIONS)?;
+    module.add_class::<program::Program>()?;
     module.add_class::<results::Scan>()?;
     module.add_class::<shares::Shares>()?;
     module.add_class::<sources::Sources>()?;
@@ -106,6 +109,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(keys::sort_key, module)?)?;
     module.add_function(wrap_pyfunction!(plan::unpack_format, module)?)?;
     module.add_function(wrap_pyfunction!(plan::unpack_plan, module)?)?;
+    module.add_function(wrap_pyfunction!(program::unpack_program, module)?)?;
+    module.add_function(wrap_pyfunction!(program::accepts, module)?)?;
+    module.add_function(wrap_pyfunction!(program::attribute_names, module)?)?;
     module.add_function(wrap_pyfunction!(context::counted, module)?)?;
     module.add_function(wrap_pyfunction!(columns::unpack_field, module)?)?;
     module.add_function(wrap_pyfunction!(columns::unpack_row_type, module)?)?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
-use super::{Budget, Counters, Host};
+use super::{Budget, Caller, Counters, Host};
 use crate::error::message;
 use crate::{Error, Location, Result};
 
@@ -27,6 +27,8 @@ pub struct Settings {
     /// A sum of decimals is exact up to this many digits. With 0, only the host adds decimals.
     pub decimal_digits: u32,
     pub early_sums: EarlySums,
+    /// Whether the job's functions are compiled, in the caller's process, and the job can start again in workers.
+    pub hands_over: bool,
 }
 
 /// Which terms of a sum may be added before the shuffle. A sum of decimals that rounds depends on their order.
@@ -51,6 +53,7 @@ pub struct Context {
     pub settings: Settings,
     pub budget: Budget,
     pub host: Arc<dyn Host>,
+    pub caller: Caller,
     pub counters: Mutex<Counters>,
     pub bad_records: AtomicU64,
     /// Work finished in the current phase, and its whole.
@@ -75,6 +78,7 @@ impl Context {
             pool: pool.map_err(Self::no_threads)?,
             settings,
             host,
+            caller: Caller::default(),
             counters: Mutex::default(),
             bad_records: AtomicU64::new(0),
             done: AtomicU64::new(0),

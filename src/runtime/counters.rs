@@ -11,6 +11,8 @@ macro_rules! counters {
             pub named: BTreeMap<String, i64>,
             /// What tasks came across, as a subject and a detail, for checks that need all of the input.
             pub seen: BTreeSet<(&'static str, String)>,
+            /// How often the interpreter did a call over, by the callable and the site at which it was declined.
+            pub redone: BTreeMap<(u32, u32), u64>,
         }
 
         impl Counters {
@@ -20,6 +22,7 @@ macro_rules! counters {
                 $(self.$name += other.$name;)*
                 other.named.iter().for_each(|(name, &amount)| self.count(name, amount));
                 self.seen.extend(other.seen);
+                other.redone.into_iter().for_each(|(place, count)| *self.redone.entry(place).or_default() += count);
             }
 
             pub fn into_pairs(self) -> impl Iterator<Item = (String, i64)> {
@@ -42,6 +45,8 @@ counters! {
     bytes_written,
     bad_records,
     failed_tasks,
+    compiled_map_records,
+    compiled_reduce_groups,
 }
 
 impl Counters {

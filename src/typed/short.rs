@@ -36,15 +36,23 @@ pub fn append(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
 /// As `extend_from_slice`.
 #[inline(always)]
 pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
-    let length = bytes.len();
+    match bytes.len() {
+        length @ ..=16 => put(out, words(bytes).to_le_bytes(), length),
+        _ => out.extend_from_slice(bytes),
+    }
+}
+
+/// Up to sixteen bytes as a little-endian number.
+#[inline(always)]
+pub fn words(bytes: &[u8]) -> u128 {
     let (low, high) = match (bytes.first_chunk(), bytes.last_chunk()) {
-        _ if length > 16 => return out.extend_from_slice(bytes),
-        (Some(first), Some(last)) => {
-            (u64::from_le_bytes(*first), u64::from_le_bytes(*last).unbounded_shr(8 * (16 - length) as u32))
-        }
+        (Some(first), Some(last)) => (
+            u64::from_le_bytes(*first),
+            u64::from_le_bytes(*last).unbounded_shr(8 * (16 - bytes.len()) as u32),
+        ),
         _ => (word(bytes), 0),
     };
-    put(out, (u128::from(high) << 64 | u128::from(low)).to_le_bytes(), length);
+    u128::from(high) << 64 | u128::from(low)
 }
 
 /// Under eight bytes as a little-endian word, from reads that overlap so that they need no loop.
@@ -73,4 +81,23 @@ pub fn are_equal(one: &[u8], other: &[u8]) -> bool {
             8..=16 => ends::<8>(one) == ends(other),
             _ => one == other,
         }
+}
+
+#[inline(always)]
+pub fn contains(bytes: &[u8], wanted: u8) -> bool {
+    let has = |word: u64| {
+        let others = word ^ u64::from_ne_bytes([wanted; 8]);
+        others.wrapping_sub(0x0101_0101_0101_0101) & !others & 0x8080_8080_8080_8080
+    };
+    match bytes.last_chunk() {
+        Some(last) => {
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .fold(has(u64::from_le_bytes(*last)), |any, eight| any | has(u64::from_le_bytes(*eight)))
+                != 0
+        }
+        None => has(word(bytes)) & ((1 << (8 * bytes.len())) - 1) != 0,
+    }
 }

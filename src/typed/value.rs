@@ -82,6 +82,19 @@ impl Names {
         self.iter().position(|own| short::are_equal(own, name))
     }
 
+    /// The column whose name is this string. It looks first at `likely`.
+    #[inline(always)]
+    pub fn find_text(&self, name: &[u8], likely: usize) -> Option<usize> {
+        let is_it = |column: &usize| {
+            let mut own = &self.tokens[self.edges[*column]..self.edges[column + 1]];
+            token::read_text_length(&mut own).is_some() && short::are_equal(own, name)
+        };
+        Some(likely)
+            .filter(|&likely| likely < self.len())
+            .filter(is_it)
+            .or_else(|| (0..self.len()).find(is_it))
+    }
+
     pub fn repeated(&self) -> Option<Token<'_>> {
         let mut seen = ahash::AHashSet::new();
         self.iter().find(|&name| !seen.insert(name)).map(Token::peek)

@@ -18,17 +18,6 @@ _BUILTINS = [(sum, "sum"), (len, "count"), (min, "min"), (max, "max"), (list, "l
 COMBINERS = ("sum", "min", "max", "first", "last")
 
 
-class _Lowest:
-    def __lt__(self, other: object) -> bool:
-        return other is not self
-
-    def __gt__(self, other: object) -> bool:
-        return False
-
-
-_LOWEST = _Lowest()
-
-
 class Top:
     def __init__(self, k: int, key: Callable[[Any], Any] | None) -> None:
         self.k, self.key = k, key
@@ -41,7 +30,7 @@ class Top:
         def rank(value: Any) -> Any:
             # A NaN compares with nothing, and would leave the heap in an order that depends on the splits.
             score = value if key is None else key(value)
-            return score if score == score else _LOWEST
+            return (True, score) if score == score else (False, 0)
 
         return heapq.nlargest(self.k, values, key=rank)
 
@@ -65,8 +54,13 @@ def top(k: int, key: Callable[[Any], Any] | None = None) -> Top:
 def _set(_: Any, values: Sequence[Any]) -> set[Any]:
     members = set(values)
     # Decoding makes some NaNs one object and others not, depending on the splits.
-    members.difference_update([one for one in members if isinstance(one, float) and one != one][1:])
+    if any(one != one for one in members):
+        return {one for one in members if not _is_nan(one)} | {*[one for one in values if _is_nan(one)][:1]}
     return members
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and value != value
 
 
 def _distinct(_: Any, values: Sequence[Any]) -> list[Any]:
@@ -145,7 +139,7 @@ def grouping(reducer: Any, combiner: Any, sorts_values: bool, callables: Callabl
         "fold": named.fold,
         "counts": named.counts,
         "fold_rest": callables.function("reducer", named.fold_rest, is_busy=False),
-        "reducer": callables.function("reducer", named.reducer),
+        "reducer": callables.function("reducer", named.reducer, given=reducer),
         "combiner": named.combiner
-        and {"function": callables.function("combiner", named.combiner[0]), "least": named.combiner[1]},
+        and {"function": callables.function("combiner", named.combiner[0], given=combiner or reducer), "least": named.combiner[1]},
     }

@@ -64,6 +64,10 @@ class NeedsAnotherRun(Exception):
     """A shortcut failed: a sum of decimals must round, or a value does not fit its foreseen type."""
 
 
+class NeedsWorkers(Exception):
+    """Compiled functions leave too much to CPython for one process to do."""
+
+
 class Described:
     """A bad record. It does not parse if it `is_input`'s fault; `role` is that of a function that raised."""
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         tmp_dir: Path | None
         storage_options: Mapping[str, Any] | None
         cluster: Any
+        compile: Literal["auto", "never", "require"]
 
 
 DEFAULTS: dict[str, Any] = {
@@ -48,6 +49,7 @@ DEFAULTS: dict[str, Any] = {
     "tmp_dir": None,
     "storage_options": None,
     "cluster": None,
+    "compile": "auto",
 }
 MAX_WORKERS = 1024
 LEAST_MEMORY = 64 << 10
@@ -78,6 +80,7 @@ class Options:
         self.has_tmp_dir = given["tmp_dir"] is not None
         self.storage_options = _storage_options(given["storage_options"] or {})
         self.cluster = given["cluster"]
+        self.compile = choice("compile", given["compile"], ("auto", "never", "require"))
 
 
 def default_memory() -> int:

@@ -11,8 +11,10 @@ from rmr._base.messages import Message
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     from rmr._base.errors import Described
+    from rmr._base.explanation import Verdict
 
 _KEPT = 1000
 
@@ -24,6 +26,11 @@ class BadRecord(namedtuple("BadRecord", ["path", "line", "record", "error"])):
     __slots__ = ()
 
 
+def _add(totals: dict[Any, int], amounts: Iterable[tuple[Any, int]]) -> None:
+    for key, amount in amounts:
+        totals[key] = totals.get(key, 0) + amount
+
+
 class Tally:
     def __init__(self) -> None:
         self.counters = dict.fromkeys(_core.COUNTERS, 0)
@@ -31,13 +38,18 @@ class Tally:
         self.bad: list[tuple[tuple[int, ...], Described]] = []
         # What tasks came across, as a subject and a detail.
         self.seen: set[tuple[str, str]] = set()
+        # How often CPython redid a compiled call: by callable and site, until the site is put in words.
+        self.redone_at: dict[tuple[int, int], int] = {}
+        self.redone: dict[tuple[int, str], int] = {}
+        # By callable, if the task's own process compiled them.
+        self.verdicts: dict[int, Verdict] = {}
 
     def count(self, counters: Iterable[tuple[str, int]]) -> None:
-        for name, amount in counters:
-            self.counters[name] = self.counters.get(name, 0) + amount
+        _add(self.counters, counters)
 
     def collect(self, engine: _core.Engine) -> None:
-        counters, seen = engine.counters()
+        counters, seen, redone = engine.counters()
+        _add(self.redone_at, redone)
         self.count(counters)
         self.seen.update(seen)
         self.bad += engine.bad_records()
@@ -49,6 +61,9 @@ class Tally:
             self.bad += [((task, *place), described) for place, described in other.bad]
             self.bad = sorted(self.bad, key=lambda bad: bad[0])[:_KEPT]
         self.seen |= other.seen
+        _add(self.redone_at, other.redone_at.items())
+        _add(self.redone, other.redone.items())
+        self.verdicts |= other.verdicts
 
     def check_bad_records(self, limit: int) -> None:
         """Each task keeps to the limit by itself; together they may still pass it."""

@@ -6,11 +6,12 @@ import os
 import time
 
 from rmr import _core
-from rmr._base.errors import JobError, Misfit, NeedsAnotherRun
+from rmr._base.errors import JobError, Misfit, NeedsAnotherRun, NeedsWorkers
 from rmr._base.messages import Message
 from rmr._base.options import is_url, location
 from rmr._base.termination import Termination
 from rmr._execute import threads
+from rmr._execute.compiling import Compiled
 from rmr._execute.job import Job
 from rmr._execute.output_columns import OutputColumns
 from rmr._execute.state import State
@@ -33,36 +34,61 @@ if TYPE_CHECKING:
     from rmr._storage.output import ForEach, Output
 
 
+class _Shortcuts:
+    """What an attempt may count on. Each can fail, but only in a job that can run again."""
+
+    # That no sum of decimals rounds, and that values fit the columns which were foreseen.
+    in_types = True
+    # That compiled functions leave little to CPython.
+    on_threads = True
+
+
 def run(request: Request, output: Any, options: Options) -> Result:
-    started = time.perf_counter()
+    started, shortcuts = time.perf_counter(), _Shortcuts()
+    compiled = Compiled(request, options)
     with Termination(folders.remove_scratch):
-        try:
-            return _attempt(request, output, options, started, is_hopeful=True)
-        except NeedsAnotherRun:
-            pass
-        return _attempt(request, output, options, started, is_hopeful=False)
+        while True:
+            try:
+                state, stored = _attempt(request, compiled, output, options, shortcuts)
+                break
+            except NeedsAnotherRun:
+                if not shortcuts.in_types:
+                    raise
+                shortcuts.in_types = False
+            except NeedsWorkers:
+                shortcuts.on_threads = False
+    state.place += "" if shortcuts.on_threads else ", after threads had left too much to CPython"
+    return _result(state, stored, time.perf_counter() - started)
 
 
 def _attempt(
-    request: Request, given_output: Any, options: Options, started: float, is_hopeful: bool
-) -> Result:
-    """One that `is_hopeful` takes shortcuts, which can fail only if the job can run again."""
-    marker, callables = os.urandom(16), request.callables
-    may_use_threads = options.cluster is None and not callables.are_busy and request.setup is None
+    request: Request, compiled: Compiled, given_output: Any, options: Options, shortcuts: _Shortcuts
+) -> tuple[State, Stored]:
+    marker, callables, is_hopeful = os.urandom(16), request.callables, shortcuts.in_types
+    is_printed = isinstance(given_output, Standard) or (isinstance(given_output, str) and given_output == "-")
+    is_compiled = (
+        shortcuts.on_threads
+        and compiled.suits_threads
+        and not is_printed
+        and all(getattr(one, "is_repeatable", True) for one in request.inputs)
+    )
+    may_use_threads = options.cluster is None and request.setup is None and (is_compiled or not callables.are_busy)
     reads_arrays = (
         may_use_threads
+        and not callables.are_busy
         and request.folds
         and all(isinstance(one, Arrays) and one.is_native for one in request.inputs)
     )
     are_tables = all(isinstance(one, Frame | ParquetReader) for one in request.inputs)
     listing = Listing(request.inputs, options, marker, as_hadoop=request.runs_commands)
     for step in request.steps or ["whole"] * len(request.inputs):
-        listing.add(step, callables.enrol, reads_arrays or (may_use_threads and are_tables))
+        used = compiled.columns(step["map"]["callable"]) if isinstance(step, dict) and "map" in step else None
+        listing.add(step, callables.enrol, reads_arrays or (may_use_threads and are_tables), used)
     # A reader may have brought functions of its own.
     on_threads = (
         may_use_threads
-        and not callables.are_busy
-        and (request.steps is None or reads_arrays or listing.are_native())
+        and not callables.has_conversions
+        and (listing.are_repeatable() if is_compiled else request.steps is None or reads_arrays or listing.are_native())
     )
     output, scratch = _open_output(given_output, options, listing), None
     try:
@@ -86,7 +112,7 @@ def _attempt(
             row_type=columns.row_type,
         )
         early_sums = "none" if not is_hopeful else "all" if can_repeat else "all_but_decimals"
-        job = Job(plan, callables.numbered, request.setup, marker, early_sums)
+        job = Job(plan, callables.numbered, compiled, request.setup, marker, early_sums)
         state = State(request, job, listing, options, scratch, output, columns)
         with state.progress:
             try:
@@ -105,7 +131,7 @@ def _attempt(
             scratch.remove()
         if output:
             output.close()
-    return _result(state, stored, time.perf_counter() - started)
+    return state, stored
 
 
 def _open_output(output: Any, options: Options, listing: Listing) -> Output | None:
@@ -184,4 +210,6 @@ def _result(state: State, stored: Stored, total_seconds: float) -> Result:
     parent = stored.output and stored.output + ("/" if is_url(stored.output) else os.sep)
     files = [parent + state.part_name(number) for number in numbers] if parent else []
     seconds = {**state.progress.seconds, "total": total_seconds}
-    return Result(request.name, stored, sum(state.written.values()), files, state.tally, seconds)
+    explanation = state.job.compiled.explanation(request, state.tally)
+    explanation.place, explanation.columns = state.place, state.listing.narrowed
+    return Result(request.name, stored, sum(state.written.values()), files, state.tally, seconds, explanation)

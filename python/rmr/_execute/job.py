@@ -1,4 +1,4 @@
-"""A job as every process that works on it sees it. Nothing here changes once it is made."""
+"""A job as every process that works on it sees it. Nothing here changes once it is set up."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from rmr._execute.compiling import Compiled
     from rmr._host.host import Host
 
     # A part's number, its records, and its bytes in the store and in the output.
@@ -38,19 +39,20 @@ class Job:
         self,
         plan: _core.Plan,
         callables: list[Callable[..., Any]],
+        compiled: Compiled,
         setup: Callable[[], object] | None,
         marker: bytes,
         early_sums: str,
     ) -> None:
         """`marker` starts each frame of the job's records. `early_sums` is `EarlySums` in src/runtime."""
-        self.plan, self.callables, self.setup = plan, callables, setup
+        self.plan, self.callables, self.compiled, self.setup = plan, callables, compiled, setup
         self.marker, self._early_sums, self._decimal_digits = marker, early_sums, _exact_digits()
 
     def engine(
-        self, host: Host, scratch: str, threads: int, allowance: Allowance, copies: bool = False
+        self, host: Host, scratch: str, threads: int, allowance: Allowance, copies: bool = False, hands_over: bool = False
     ) -> _core.Engine:
-        """An engine that `copies` writes the job's stored records as its parts."""
-        host.callables = [*map(host.adapt, self.callables)]
+        """An engine that `copies` writes the job's stored records as its parts. `hands_over` is as in `Settings`."""
+        host.callables = [*map(host.adapt, self.compiled.frozen(self.callables) if hands_over else self.callables)]
         return _core.Engine(
             self.plan,
             host,
@@ -63,6 +65,8 @@ class Job:
             decimal_digits=self._decimal_digits,
             early_sums=self._early_sums,
             copies=copies,
+            compiled=None if copies else self.compiled.for_engine(host),
+            hands_over=hands_over,
         )
 
     def set_up(self, host: Host) -> None:
@@ -71,6 +75,7 @@ class Job:
                 host.tally.count(_core.counted(self.setup))
         except (Exception, SystemExit) as error:
             raise JobError(f"setup raised {type(error).__name__}: {error}") from error
+        self.compiled.after_setup(self.callables)
 
 
 def _exact_digits() -> int:

@@ -23,20 +23,32 @@ class Callables:
         self.numbered: list[Callable[..., Any]] = []
         # By what messages call them.
         self.named: dict[str, Any] = {}
-        # Whether any is called for most records or groups, which then takes worker processes.
-        self.are_busy = False
+        # Of those that are called for most records or groups: the role and the label of each that the compiler
+        # may take, and whether there are others.
+        self.roles: dict[int, str] = {}
+        self.labels: dict[int, str] = {}
+        self.has_conversions = False
+
+    @property
+    def are_busy(self) -> bool:
+        return bool(self.roles) or self.has_conversions
 
     def enrol(self, function: Callable[..., Any], is_busy: bool, name: str = "function in types=") -> int:
         self.numbered.append(function)
         self.named[name] = function
-        self.are_busy |= is_busy
+        self.has_conversions |= is_busy
         return len(self.numbered) - 1
 
-    def function(self, role: str, function: Any, is_busy: bool = True) -> dict[str, Any] | None:
-        """The function as a plan names it, or None for none."""
+    def function(self, role: str, function: Any, is_busy: bool = True, given: Any = None) -> dict[str, Any] | None:
+        """The function as a plan names it, or None for none. It stands for what the user has `given`, if that differs."""
         if function is None:
             return None
-        return {"callable": self.enrol(function, is_busy, ROLES[role]), "role": role}
+        number, given = self.enrol(function, False, ROLES[role]), function if given is None else given
+        if is_busy:
+            self.roles[number] = role
+            is_own = isinstance(given, str) or type(given).__module__.startswith("rmr.")
+            self.labels[number] = repr(given) if is_own else getattr(given, "__name__", type(given).__name__)
+        return {"callable": number, "role": role}
 
 
 class Request:

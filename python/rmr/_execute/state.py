@@ -42,6 +42,8 @@ class State:
         self.storage_options = listing.storage_options
         self.progress = Progress(request.name, options.progress)
         self.classes = dict(listing.classes)
+        # Where it runs, in words.
+        self.place = "on the cluster" if options.cluster is not None else f"in worker processes, up to {options.workers}"
         self.tally = Tally()
         self.tally.absorb(request.earlier, task=-1)
         # The format of the records for the `Result`, and their files: each one's part, name, bytes and

@@ -129,6 +129,7 @@ class Session:
                 engine.plan(packed, _COPY_SPLITS) if copies else engine.open(packed)
             yield engine
             self.host.tally.collect(engine)
+            self.job.compiled.report(self.host.tally)
             self.host.tally.seen.update([PICKLED] if self.host.pickles.is_used else [])
 
 

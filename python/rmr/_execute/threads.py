@@ -20,14 +20,17 @@ if TYPE_CHECKING:
 def run(state: State, on_threads: bool, reads_arrays: bool) -> None:
     """Unless it is `on_threads`, the job calls functions, and all of it runs on the calling thread."""
     sources, workers = state.listing.sources, state.options.workers
-    threads = splits.threads(None if state.request.runs_commands else sources.expected_bytes, workers)
-    with _Here(state, sources, threads if on_threads else 0, copies=False) as (engine, host):
+    may_be_slow = state.job.compiled.has_loops
+    threads = splits.threads(None if state.request.runs_commands or may_be_slow else sources.expected_bytes, workers) if on_threads else 0
+    state.place = f"on {threads} thread{'' if threads == 1 else 's'}" if threads else "on the calling thread"
+    hands_over = on_threads and state.job.compiled.suits_threads
+    with _Here(state, sources, threads, copies=False, hands_over=hands_over) as (engine, host):
         state.listing.open_in_memory()
         host.hold(state.listing.in_memory, state.job.marker)
         state.format = engine.format
         state.job.set_up(host)
         state.progress.begin("map")
-        sizes = splits.for_engine(sources.known_bytes, workers)
+        sizes = (splits.for_functions if may_be_slow else splits.for_engine)(sources.known_bytes, workers)
         engine.plan(sources, (splits.SPLIT_BYTES or splits.ARRAY_SPLIT,) * 2 if reads_arrays else sizes)
         segments = state.record_stretches(engine.map(state.scratch.child("store-mapped-")))
         state.tally.collect(engine)
@@ -65,7 +68,7 @@ def _write(state: State, engine: _core.Engine, stores: bool, writes_parts: bool)
 class _Here:
     """An engine whose progress is shown, and whose counts are the job's."""
 
-    def __init__(self, state: State, sources: _core.Sources, threads: int, copies: bool) -> None:
+    def __init__(self, state: State, sources: _core.Sources, threads: int, copies: bool, hands_over: bool = False) -> None:
         self._state, self._host = state, Host(state.storage_options, state.classes, adopts=True)
         self._host.progress, self._host.tally = state.progress, state.tally
         if threads and state.job.callables:
@@ -76,7 +79,7 @@ class _Here:
             )
         scratch = state.scratch.path if copies else state.scratch.make("work")
         allowance = Allowance(state.options.memory, sources.expected_bytes)
-        self._engine = state.job.engine(self._host, scratch, threads, allowance, copies)
+        self._engine = state.job.engine(self._host, scratch, threads, allowance, copies, hands_over)
 
     def __enter__(self) -> tuple[_core.Engine, Host]:
         self._host.poll = lambda: self._state.progress.show(*self._engine.progress)

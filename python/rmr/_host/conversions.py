@@ -84,6 +84,18 @@ def items_of(result: Any) -> Iterable[Any]:
     return iter((result,) if is_one or is_array or not hasattr(result, "__iter__") else result)
 
 
+def instance(kind: Any, content: Any) -> Any:
+    """What compiled code stored as a class and a tuple or a dict. As with pickle, no `__init__` is called."""
+    if issubclass(kind, dict):
+        return kind(content)
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, content)
+    made = object.__new__(kind)
+    for name, value in zip(kind.__dataclass_fields__, content, strict=True):
+        object.__setattr__(made, name, value)
+    return made
+
+
 def addend(value: Any) -> Any:
     """A value to be summed. NumPy's scalars become Python's, whose sums are exact."""
     if value is None or isinstance(value, str | bytes | tuple):

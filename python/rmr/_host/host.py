@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import collections
 import sys
 
 from rmr import _core
@@ -46,6 +47,10 @@ class _Pickles:
 
             self._pickler = ValuePickler(self._classes, self._adopts)
         return self._pickler.dumps(value)
+
+    def name(self, kind: type) -> bytes:
+        """The pickle of a class. One of the standard library's needs no pickler."""
+        return f"ccollections\n{kind.__name__}\n.".encode() if getattr(collections, kind.__name__, None) is kind else self.dumps(kind)
 
     def loads(self, pickled: bytes) -> Any:
         import pickle
@@ -125,7 +130,7 @@ class Host:
         from rmr._host.cells import cell
 
         try:
-            return self.codec.encode_plain(cell(self.pickles.loads(pickled)))
+            return self.codec.encode_plain(cell(self.codec.load(pickled)))
         except (TypeError, RecursionError) as error:
             raise JobError(f"a value has no form in Parquet or Arrow: {error}") from error
 

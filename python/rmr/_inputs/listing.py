@@ -78,9 +78,14 @@ class Listing:
         self.named: list[str] = []
         self.walked: list[str] = []
         self.urls: list[str] = []
+        # For each input of which fewer columns are read than were asked for, their names.
+        self.narrowed: dict[int, list[str]] = {}
 
-    def add(self, step: Any, enrol: Enrol, in_place: bool) -> None:
-        """Lists the next input. Arrays and frames are sent to the job, unless it reads them `in_place`."""
+    def add(self, step: Any, enrol: Enrol, in_place: bool, used: set[str] | None = None) -> None:
+        """Lists the next input. Arrays and frames are sent to the job, unless it reads them `in_place`.
+
+        Of Parquet, only the columns that are `used` are read.
+        """
         index, options = len(self.inputs), self._options
         one = self._given[index]
 
@@ -100,7 +105,7 @@ class Listing:
             return self.inputs[index]
 
         if isinstance(one, ParquetReader):
-            self._add_parquet(input_of(one.format(enrol)), index, one, step)
+            self._add_parquet(input_of(one.format(enrol)), index, one, step, used)
         elif isinstance(one, Reader):
             encoding = options.encoding if one.encoding is JOB_DEFAULT else one.encoding
             input = input_of(
@@ -185,7 +190,7 @@ class Listing:
                 codec.frames(iter(first), bytes(16), 1)
                 self.in_memory[index] = itertools.chain(first, iterator)
 
-    def _add_parquet(self, blank: _core.Input, index: int, reader: ParquetReader, step: Any) -> None:
+    def _add_parquet(self, blank: _core.Input, index: int, reader: ParquetReader, step: Any, used: set[str] | None) -> None:
         from rmr._storage import tables
 
         found, folders = _core.Sources(), list[list[str]]()
@@ -204,7 +209,12 @@ class Listing:
             folders += [columns.folders_below(base, name) for name in names]
         footers = self._reader(found).footers(found, reader.columns)
         self._columns[index], cells = columns.of_parquet(footers, found.names(), folders, reader.columns)
-        format = _core.Format("parquet", columns=self._columns[index].names)
+        names = self._columns[index].names or []
+        if used is not None and 0 < len(kept := [name for name in names if name in used]) < len(names):
+            self.narrowed[index] = names = kept
+            footers = self._reader(found).footers(found, kept)
+            _, cells = columns.of_parquet(footers, found.names(), folders, kept)
+        format = _core.Format("parquet", columns=names)
         self.inputs[index] = _core.Input(index, format, encoding="raw", replace=False, step=step)
         footers.add_to(self.sources, self.inputs[index], cells)
 

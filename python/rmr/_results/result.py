@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from rmr._base.errors import Described
+    from rmr._base.explanation import Explanation
     from rmr._base.tally import BadRecord, Tally
     from rmr._results.stored import Stored
     from rmr._results.views.display import Display
@@ -33,13 +34,13 @@ class Result:
     __module__ = "rmr"
 
     def __init__(
-        self, job: str, stored: Stored, length: int, files: list[str], tally: Tally, seconds: dict[str, float]
+        self, job: str, stored: Stored, length: int, files: list[str], tally: Tally, seconds: dict[str, float], explanation: Explanation
     ) -> None:
         self.files = files
         self.counters = tally.counters
         self.bad_records: list[BadRecord] = tally.bad_records()
         self.seconds = seconds
-        self._job, self._store, self._length = job, stored, length
+        self._job, self._store, self._length, self._explanation = job, stored, length, explanation
         if self.bad_records:
             _warn_of_bad_records(self.counters["bad_records"], tally.bad[0][1])
 
@@ -132,7 +133,7 @@ class Result:
     def _display(self) -> Display:
         from rmr._results.views.display import Display
 
-        return Display(self._job, self._store, self._length, self.counters, self.seconds)
+        return Display(self._job, self._store, self._length, self.counters, self.seconds, self._explanation.summary())
 
     def __repr__(self) -> str:
         return self._display().as_text()
@@ -141,10 +142,14 @@ class Result:
         return self._display().as_html()
 
     def report(self) -> str:
-        """The counters, as Hadoop prints them."""
+        """The counters, as Hadoop prints them, and a line of `explain()`."""
         from rmr._results.views.report import report
 
-        return report(self.counters)
+        return "\n".join(filter(None, [report(self.counters), self._explanation.summary()]))
+
+    def explain(self) -> str:
+        """Which functions were compiled and why others were not, what CPython redid, and where the job ran."""
+        return str(self._explanation)
 
     def close(self) -> None:
         """Frees what the result keeps in `tmp_dir`. The output stays."""

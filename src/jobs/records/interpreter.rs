@@ -7,7 +7,6 @@ use super::Outlet;
 use crate::error::{Blame, HostError, Message};
 use crate::groups::Store;
 use crate::input::{Content, Source};
-use crate::output::Emitter;
 use crate::pipeline::MapTask;
 use crate::plan::{Function, Step};
 use crate::runtime::Counters;
@@ -53,8 +52,14 @@ impl From<Error> for Failure {
     }
 }
 
+/// Takes a reducer's pairs.
+pub trait Pairs {
+    /// Starts a record that is a pair, with its key's tokens or none, and returns the buffer for the rest of it.
+    fn start(&mut self, key: &[u8]) -> Result<&mut Vec<u8>>;
+}
+
 /// It may have one lock for all threads. Each method takes that for itself, and a thread must never wait for
-/// another while it holds it: so a job with a thread pool calls neither `hold` nor `reduce` while it writes.
+/// another while it holds it: so a job with a thread pool calls neither `hold` nor `reduce` on an emitter.
 pub trait Interpreter: Send + Sync {
     /// Runs `work` with the lock kept, and with `source` as the file that functions are told of. Returns what
     /// they counted.
@@ -85,7 +90,7 @@ pub trait Interpreter: Send + Sync {
     ) -> Result<()>;
 
     /// Emits the pairs that a reducer gives for one group.
-    fn reduce(&self, reducer: Function, key: &[u8], values: Store, out: &mut Emitter) -> Result<()>;
+    fn reduce(&self, reducer: Function, key: &[u8], values: Store, out: &mut dyn Pairs) -> Result<()>;
 
     /// Appends the one value that `values`, which stand for `count` that were emitted, fold into.
     fn fold(&self, fold: Function, key: &[u8], values: Store, count: u64, out: &mut Vec<u8>) -> Result<()>;

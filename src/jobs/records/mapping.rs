@@ -3,10 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::attempts::{Attempts, Given};
+use super::emitting::{self, Emitting};
 use super::interpreter::OrDecline;
 use super::item::Bare;
 use super::outlet::Mark;
 use super::{Failure, Item, Outlet, RecordJob};
+use crate::compile::Place;
 use crate::error::{BadRecord, Blame, Message, message};
 use crate::formats::arrow::BatchRows;
 use crate::formats::{Label, json_reader};
@@ -23,6 +26,7 @@ const MOST_COLUMNS: usize = 16;
 pub struct Mapping<'a> {
     job: &'a RecordJob,
     outlet: Outlet<'a>,
+    attempts: Attempts<'a>,
     /// The current input's step, and the tokens of its labels.
     step: &'a Step,
     labels: Vec<Vec<u8>>,
@@ -36,6 +40,7 @@ impl<'a> Mapping<'a> {
         Self {
             job,
             outlet: Outlet::new(job, context),
+            attempts: Attempts::new(job, context),
             step: &Step::Whole,
             labels: Vec::new(),
             columns: None,
@@ -59,7 +64,7 @@ impl<'a> Mapping<'a> {
         };
     }
 
-    /// Runs `work`, with the interpreter held if every record needs it.
+    /// Runs `work`, with the interpreter held if every record may need it.
     fn with_source(
         &mut self,
         source: &Arc<Source>,
@@ -67,7 +72,9 @@ impl<'a> Mapping<'a> {
         task: &mut MapTask,
         mut work: impl FnMut(&mut Self, &mut MapTask) -> Result<()>,
     ) -> Result<()> {
-        if !needs_host && matches!(self.step, Step::Whole | Step::Columns(_)) {
+        if task.context.settings.hands_over
+            || (!needs_host && matches!(self.step, Step::Whole | Step::Columns(_)))
+        {
             return work(self, task);
         }
         let counted = self.job.interpreter.hold(Some(source), &mut || work(self, task))?;
@@ -83,12 +90,16 @@ impl<'a> Mapping<'a> {
                 chunk,
                 #[inline(always)]
                 |record| {
-                    this.map_record(record.content, chunk.offset + record.start as u64, task, &|cause| {
-                        match record.text {
+                    let size = record.text.map_or(chunk.bytes.len() - record.start, <[u8]>::len);
+                    this.map_record(
+                        record.content,
+                        (chunk.source, chunk.offset + record.start as u64, size),
+                        task,
+                        &|cause| match record.text {
                             Some(text) => chunk.bad_record(record.start, text, cause),
                             None => chunk.bad_record(0, interpreter.show(record.content).as_bytes(), cause),
-                        }
-                    })
+                        },
+                    )
                 },
             )?;
             task.counters.add(passed);
@@ -118,7 +129,7 @@ impl<'a> Mapping<'a> {
                 batch.arena.reset();
                 let table: &dyn Table = batch;
                 let record = Content::Value(Value::row(&table, row));
-                this.map_record(record, *number, task, &|cause| {
+                this.map_record(record, (source, *number, 0), task, &|cause| {
                     source.bad_record(0, 0, interpreter.show(record).as_bytes(), cause)
                 })?;
                 *number += 1;
@@ -137,26 +148,49 @@ impl<'a> Mapping<'a> {
         })
     }
 
-    /// `describe` makes the record a bad one, for a cause.
+    /// The record comes with its source, its offset and about its size. `describe` makes the record a bad one, for a cause.
     #[inline(always)]
     fn map_record(
         &mut self,
         record: Content,
-        offset: u64,
+        (source, offset, size): (&Arc<Source>, u64, usize),
         task: &mut MapTask,
         describe: &dyn Fn(Message) -> BadRecord,
     ) -> Result<()> {
         task.counters.map_input_records += 1;
         let mark = self.outlet.mark();
-        let has_function = matches!(self.step, Step::Map(_) | Step::Key(_));
-        if !has_function {
-            match self.map_natively(record, task.context) {
+        let (step, outlet, context) = (self.step, &mut self.outlet, task.context);
+        if let Step::Map(function) | Step::Key(function) = step {
+            let place = Place { source, offset };
+            let given = Given { lent: &record, bytes: size as u64, place: Some(place) };
+            let is_done = self.attempts.attempt(
+                *function,
+                given,
+                #[inline(always)]
+                |m, function, &record| {
+                    let (record, mut sink) =
+                        (emitting::record(m, record, place)?, Emitting { m, outlet, context });
+                    if let Step::Map(_) = step {
+                        sink.map(function, record)
+                    } else {
+                        sink.key(function, record)
+                    }
+                },
+            )?;
+            if is_done {
+                task.counters.compiled_map_records += 1;
+                return self.outlet.settle(task);
+            }
+        } else {
+            match self.map_natively(record, context) {
                 Ok(()) => return self.outlet.settle(task),
-                Err(Failure::Declined) => self.outlet.undo(mark),
+                Err(Failure::Declined) => {}
                 Err(failure) => return self.fail(failure, mark, task, describe),
             }
         }
-        match self.job.interpreter.map(self.step, record, offset, &mut self.outlet, task) {
+        self.outlet.undo(mark);
+        let interpreted = || self.job.interpreter.map(step, record, offset, &mut self.outlet, task);
+        match self.attempts.interpret(Some(source), interpreted)? {
             Ok(()) => self.outlet.settle(task),
             Err(failure) => self.fail(failure, mark, task, describe),
         }

@@ -1,19 +1,25 @@
 //! The jobs on typed records: `mapreduce`, `map`, `sort_by`, `distinct` and `join`.
 //!
-//! `mapping` takes each record through its input's `Step`, into an `Outlet`. What the engine cannot do to a record
-//! or a group, it leaves to an `Interpreter`. `reducing` finishes each group.
+//! `mapping` takes each record through its input's `Step`, into an `Outlet`. `reducing` finishes each group.
+//! Both make `attempts` with compiled code, and leave the rest to an `Interpreter`.
 
+mod attempts;
+mod calls;
+mod emitting;
 mod interpreter;
 mod item;
 mod mapping;
 mod outlet;
 mod reducing;
 
-pub use interpreter::{Failure, Interpreter};
+pub use interpreter::{Failure, Interpreter, Pairs};
 pub use item::Item;
 pub use outlet::Outlet;
-pub use reducing::{list_too_large, start_pair};
+pub use reducing::list_too_large;
 
+use std::sync::Arc;
+
+use crate::compile::Program;
 use crate::groups::Merging;
 use crate::input::Wants;
 use crate::pipeline::sorted::Sorted;
@@ -26,11 +32,13 @@ use crate::typed::Layout;
 pub struct RecordJob {
     plan: Plan,
     interpreter: Box<dyn Interpreter>,
+    program: Option<Arc<Program>>,
+    waits: attempts::Waits,
 }
 
 impl RecordJob {
-    pub fn new(plan: &Plan, interpreter: Box<dyn Interpreter>) -> Self {
-        Self { plan: plan.clone(), interpreter }
+    pub fn new(plan: &Plan, interpreter: Box<dyn Interpreter>, program: Option<Arc<Program>>) -> Self {
+        Self { plan: plan.clone(), interpreter, program, waits: attempts::Waits::new() }
     }
 }
 
@@ -56,9 +64,7 @@ impl Job for RecordJob {
 impl ShuffleJob for RecordJob {
     fn reducer<'a>(&'a self, context: &'a Context) -> Box<dyn Reducer + 'a> {
         match &self.plan.kernel {
-            Kernel::Group(grouping) => {
-                Box::new(reducing::Reducing::new(grouping, &*self.interpreter, context))
-            }
+            Kernel::Group(grouping) => Box::new(reducing::Reducing::new(grouping, self, context)),
             Kernel::Join { keeps, merged, .. } => {
                 let merging =
                     merged.as_ref().map(|columns| Merging::new(columns, self.plan.row_type.is_some()));

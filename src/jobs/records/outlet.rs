@@ -199,7 +199,7 @@ impl<'a> Outlet<'a> {
                 "an array of strings cannot be summed; convert it with astype(float)"
             )));
         }
-        let hooks = &mut GroupHooks::new(grouping, &*self.job.interpreter, task.context);
+        let hooks = &mut GroupHooks::new(grouping, self.job, task.context);
         grouper.flush(task, hooks)?;
         Ok(grouper.add_columns(keys, (!grouping.counts).then_some(values), rows, task, hooks)?)
     }
@@ -211,19 +211,25 @@ impl<'a> Outlet<'a> {
         if task.context.settings.max_bad_records == 0 {
             return Ok(self.settle(task)?);
         }
-        let (held, usual) = match &self.route {
-            Route::Stored(writer) => (writer.bytes.len(), crate::output::PARCEL_BYTES),
-            Route::Sorted { sorter, .. } | Route::Joined { sorter, .. } => {
-                (sorter.size(), task.context.budget.buffer)
-            }
-            Route::Grouped(grouped) => (grouped.grouper.batch.size(), 0),
-        };
-        if held <= usual + self.record_limit {
+        if self.excess(task.context) <= self.record_limit {
             return Ok(());
         }
         Err(Failure::emitted(message!(
             "with `max_bad_records`, all that one record emits is held back, and may take a quarter of the memory budget, up to 1 GB; raise `memory=`"
         )))
+    }
+
+    /// How many more bytes it holds than it would if it had been settled.
+    #[inline(always)]
+    pub(super) fn excess(&self, context: &Context) -> usize {
+        let (held, usual) = match &self.route {
+            Route::Stored(writer) => (writer.bytes.len(), crate::output::PARCEL_BYTES),
+            Route::Sorted { sorter, .. } | Route::Joined { sorter, .. } => {
+                (sorter.size(), context.budget.buffer)
+            }
+            Route::Grouped(grouped) => (grouped.grouper.batch.size(), 0),
+        };
+        held.saturating_sub(usual)
     }
 
     /// Moves on what has been taken, if there is enough of it.
@@ -250,8 +256,10 @@ impl<'a> Outlet<'a> {
             Route::Joined { sorter, .. } => (sorter, false),
             Route::Grouped(grouped) => {
                 let Grouped { grouper, grouping, .. } = &mut **grouped;
-                let mut hooks = GroupHooks::new(grouping, interpreter, task.context);
-                if grouping.combiner.is_none() && grouping.partitioner.is_none() {
+                let mut hooks = GroupHooks::new(grouping, self.job, task.context);
+                if task.context.settings.hands_over
+                    || (grouping.combiner.is_none() && grouping.partitioner.is_none())
+                {
                     return grouper.seal(task, &mut hooks);
                 }
                 let counted = interpreter.hold(None, &mut || grouper.seal(task, &mut hooks))?;
@@ -326,7 +334,7 @@ impl Grouped<'_> {
 
     #[inline(never)]
     fn flush(&mut self, job: &RecordJob, task: &mut MapTask) -> Result<()> {
-        self.grouper.flush(task, &mut GroupHooks::new(self.grouping, &*job.interpreter, task.context))
+        self.grouper.flush(task, &mut GroupHooks::new(self.grouping, job, task.context))
     }
 }
 

@@ -1,6 +1,7 @@
 //! All that is done to a key's values: combining and partitioning while mapping, then finishing each group.
 
-use super::Interpreter;
+use super::calls::Calls;
+use super::{Interpreter, Pairs, RecordJob};
 use crate::error::{Message, message};
 use crate::groups::join::join;
 use crate::groups::{Fold, Gathered, Hooks, Merging, Store, gather, item};
@@ -9,20 +10,19 @@ use crate::pipeline::Reducer;
 use crate::plan::{Combiner, Grouping, ValueOrder};
 use crate::runtime::Context;
 use crate::shuffle::{KeyRange, Run, Sorter};
-use crate::typed::key::{self, Purpose};
-use crate::typed::{Token, short};
+use crate::typed::short;
 use crate::{Error, Result};
 
 pub struct GroupHooks<'a> {
     grouping: &'a Grouping,
-    interpreter: &'a dyn Interpreter,
+    calls: Calls<'a>,
     context: &'a Context,
     key: Vec<u8>,
 }
 
 impl<'a> GroupHooks<'a> {
-    pub fn new(grouping: &'a Grouping, interpreter: &'a dyn Interpreter, context: &'a Context) -> Self {
-        Self { grouping, interpreter, context, key: Vec::new() }
+    pub fn new(grouping: &'a Grouping, job: &'a RecordJob, context: &'a Context) -> Self {
+        Self { grouping, calls: Calls::new(job, context), context, key: Vec::new() }
     }
 }
 
@@ -30,7 +30,7 @@ impl Hooks for GroupHooks<'_> {
     fn part(&mut self, key: &[u8], spelling: Option<&[u8]>) -> Result<Option<u16>> {
         let Some(partitioner) = self.grouping.partitioner else { return Ok(None) };
         item::spell(key, spelling, &mut self.key);
-        self.interpreter.partition(partitioner, &self.key, self.context.settings.partitions).map(Some)
+        self.calls.partition(partitioner, &self.key).map(Some)
     }
 
     fn combine(
@@ -46,7 +46,7 @@ impl Hooks for GroupHooks<'_> {
         let mut values = Store::default();
         item::all(items).try_for_each(|(count, value)| values.push(self.context, count, value))?;
         item::spell(key, spelling, &mut self.key);
-        self.interpreter.combine(combiner.function, &self.key, values, out).map(|()| true)
+        self.calls.combine(combiner.function, &self.key, values, out).map(|()| true)
     }
 }
 
@@ -66,6 +66,7 @@ pub struct Reducing<'a> {
     grouping: &'a Grouping,
     interpreter: &'a dyn Interpreter,
     context: &'a Context,
+    calls: Calls<'a>,
     sorter: Sorter,
 }
 
@@ -74,7 +75,9 @@ impl Reducer for Reducing<'_> {
         let Self { grouping, interpreter, context, .. } = *self;
         let mut work =
             || gather(context, (runs, range), grouping.fold, out, |group, out| self.finish(group, out));
-        if grouping.reducer.is_none() && !matches!(grouping.order, ValueOrder::Sorted(Some(_))) {
+        let has_function =
+            grouping.reducer.is_some() || matches!(grouping.order, ValueOrder::Sorted(Some(_)));
+        if !has_function || context.settings.hands_over {
             return work();
         }
         assert!(context.pool().is_none(), "threads that wait for the writer must not hold the interpreter");
@@ -85,8 +88,14 @@ impl Reducer for Reducing<'_> {
 }
 
 impl<'a> Reducing<'a> {
-    pub fn new(grouping: &'a Grouping, interpreter: &'a dyn Interpreter, context: &'a Context) -> Self {
-        Self { grouping, interpreter, context, sorter: Sorter::default() }
+    pub fn new(grouping: &'a Grouping, job: &'a RecordJob, context: &'a Context) -> Self {
+        Self {
+            grouping,
+            interpreter: &*job.interpreter,
+            context,
+            calls: Calls::new(job, context),
+            sorter: Sorter::default(),
+        }
     }
 
     #[inline(always)]
@@ -99,20 +108,16 @@ impl<'a> Reducing<'a> {
         }
         if let (ValueOrder::Sorted(function), 2..) = (grouping.order, rest.len()) {
             *rest = std::mem::take(rest).sorted(self.context, &mut self.sorter, |value, out| {
-                if function.is_none() && key::write_tokens(out, &mut { value }, 0, Purpose::Sort).is_some() {
-                    return Ok(());
-                }
-                out.clear();
-                self.interpreter.sort_key(function, key, value, out)
+                self.calls.sort_key(function, key, value, out)
             })?;
         }
         if let Some(reducer) = grouping.reducer {
             if is_folded {
                 rest.push(self.context, 1, folded)?;
             }
-            return self.interpreter.reduce(reducer, key, std::mem::take(rest), out);
+            return self.calls.reduce(reducer, key, rest, out);
         }
-        let record = start_pair(out, key)?;
+        let record = out.start(key)?;
         if is_folded {
             short::extend(record, folded);
         } else if !rest.write_as_list(self.context.record_limit(), record)? {
@@ -123,15 +128,6 @@ impl<'a> Reducing<'a> {
         }
         Ok(())
     }
-}
-
-/// Starts a record that is a pair, and returns the buffer for the rest of it.
-#[inline(always)]
-pub fn start_pair<'a>(out: &'a mut Emitter, key: &[u8]) -> Result<&'a mut Vec<u8>> {
-    let record = out.record()?;
-    Token::Tuple(2).write(record);
-    short::extend(record, key);
-    Ok(record)
 }
 
 pub fn list_too_large(limit: usize) -> Message {

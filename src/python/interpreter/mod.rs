@@ -18,8 +18,7 @@ use super::host::attach;
 use crate::Result;
 use crate::groups::Store;
 use crate::input::{Content, Source};
-use crate::jobs::records::{Failure, Interpreter, Outlet};
-use crate::output::Emitter;
+use crate::jobs::records::{Failure, Interpreter, Outlet, Pairs};
 use crate::pipeline::MapTask;
 use crate::plan::{Function, Step};
 use crate::runtime::{Counters, Settings};
@@ -105,7 +104,7 @@ impl Interpreter for CPython {
         })
     }
 
-    fn reduce(&self, reducer: Function, key: &[u8], values: Store, out: &mut Emitter) -> Result<()> {
+    fn reduce(&self, reducer: Function, key: &[u8], values: Store, out: &mut dyn Pairs) -> Result<()> {
         attach(|py| self.group(py, key)?.reduce(reducer, values, out))
     }
 

@@ -7,8 +7,7 @@ use super::CPython;
 use super::items::{Stop, next_item, pair};
 use crate::error::Role;
 use crate::groups::{Store, item};
-use crate::jobs::records::start_pair;
-use crate::output::Emitter;
+use crate::jobs::records::Pairs;
 use crate::plan::Function;
 use crate::python::errors::{build, is_failure, role_name};
 use crate::python::keys::write_key;
@@ -85,10 +84,10 @@ impl<'py> Group<'_, 'py> {
     }
 
     #[inline(always)]
-    pub fn reduce(&self, reducer: Function, values: Store, out: &mut Emitter) -> Result<()> {
+    pub fn reduce(&self, reducer: Function, values: Store, out: &mut dyn Pairs) -> Result<()> {
         let result = self.call(reducer, (&self.key, self.values(values)))?;
         if !is_generator(&result) {
-            return self.write(&result, start_pair(out, self.tokens)?);
+            return self.write(&result, out.start(self.tokens)?);
         }
         let stopped = |stop| match stop {
             Stop::Raised(error) => blame(Some(Role::Reducer), &self.key)(error),
@@ -97,7 +96,7 @@ impl<'py> Group<'_, 'py> {
         let items = result.try_iter()?;
         while let Some(item) = next_item(&items, Role::Reducer).map_err(stopped)? {
             let (halves, record) =
-                (pair(&item, Some(Role::Reducer)).map_err(blame(None, &self.key))?, start_pair(out, &[])?);
+                (pair(&item, Some(Role::Reducer)).map_err(blame(None, &self.key))?, out.start(&[])?);
             halves.iter().try_for_each(|half| self.write(half, record))?;
         }
         Ok(())

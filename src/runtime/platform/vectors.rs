@@ -93,7 +93,7 @@ pub fn places_of(byte: u8, block: &[u8; 64]) -> u64 {
 
 /// Written so that the compiler turns the comparisons into the vector instructions of any processor.
 #[inline(always)]
-fn bits(block: &[u8; 64], wanted: impl Fn(u8) -> bool) -> u64 {
+pub(super) fn bits<const N: usize>(block: &[u8; N], wanted: impl Fn(u8) -> bool) -> u64 {
     let flags = block.map(|byte| u8::from(wanted(byte)));
     let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))

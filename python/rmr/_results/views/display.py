@@ -58,6 +58,7 @@ class Display(NamedTuple):
     length: int
     counters: dict[str, int]
     seconds: dict[str, float]
+    functions: str
 
     def _summary(self) -> str:
         count, skipped = self.length, self.counters["bad_records"]
@@ -100,7 +101,7 @@ class Display(NamedTuple):
                 )
                 if records
                 else "",
-                f"<p>{_escaped(note)}</p>" if note else "",
+                *(f"<p>{_escaped(text)}</p>" for text in (note, self.functions) if text),
                 (
                     '<details><summary style="cursor:pointer;display:list-item">Counters and phase '
                     "times</summary>"

@@ -1,0 +1,228 @@
+"""Lowers expressions, but for calls."""
+
+from __future__ import annotations
+
+import abc
+import ast
+import collections
+import functools
+
+from rmr import _core
+from rmr._compile import nodes, scopes
+from rmr._compile.context import PURE, Context
+from rmr._compile.nodes import Node
+from rmr._compile.scopes import Frame, Scope, Static
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_UNARY = {ast.USub: "operator.neg", ast.UAdd: "operator.pos", ast.Invert: "operator.invert"}
+_ATTRIBUTES = frozenset(_core.attribute_names())
+
+
+class Expressions(Context, abc.ABC):
+    @abc.abstractmethod
+    def _call(self, node: ast.Call) -> Node: ...
+
+    @abc.abstractmethod
+    def nested_function(self, node: ast.Lambda | ast.FunctionDef) -> Node: ...
+
+    def resolve(self, node: ast.expr) -> Node | Static:
+        """An object that is known already stays one, so that a call or an attribute can look at it."""
+        if isinstance(node, ast.Name):
+            return self.name(node)
+        if isinstance(node, ast.Constant):
+            return Static(node.value)
+        if isinstance(node, ast.Attribute):
+            owner = self.resolve(node.value)
+            found = self.attribute(owner, node) if isinstance(owner, Static) else None
+            return found or self._member(self.settled(owner, node.value), node)
+        lower = getattr(self, f"_{type(node).__name__.lower()}", None)
+        if lower is None:
+            raise self.refuse(node, "", "yield only as a statement" if "Yield" in type(node).__name__ else PURE)
+        lowered: Node | Static = lower(node)
+        return lowered
+
+    def settled(self, resolved: Node | Static, node: ast.expr) -> Node:
+        return self.constant(resolved.value, node) if isinstance(resolved, Static) else resolved
+
+    def value(self, node: ast.expr) -> Node:
+        return self.settled(self.resolve(node), node)
+
+    def values(self, items: list[ast.expr]) -> list[Node]:
+        return [*map(self.value, items)]
+
+    def optional(self, node: ast.expr | None, parent: Any) -> Node:
+        return self.value(node) if node else self.constant(None, parent)
+
+    def has_member(self, name: str, node: Any) -> bool:
+        """Whether one of the job's classes has it."""
+        methods = self.captures.member(name, self.place(node))
+        for method in methods or []:
+            self.use(method)
+        return methods is not None
+
+    def _member(self, owner: Node, node: ast.Attribute) -> Node:
+        name = node.attr
+        if name == "__name__" and owner.operation == "type":
+            return nodes.call(self.site(node), ".type_name", *owner.parts[2]["positional"])
+        if self.has_member(name, node) or name in _ATTRIBUTES or _core.accepts(name, True, 0, []):
+            return Node("attribute", self.site(node), owner, name)
+        return owner if owner.kind == "decline" else self.gap(node, PURE, [owner])
+
+    def _starred(self, node: ast.Starred) -> Node:
+        return Node("starred", self.value(node.value))
+
+    def _tuple(self, node: ast.Tuple) -> Node | Static:
+        items = [*map(self.resolve, node.elts)]
+        if all(isinstance(item, Static) for item in items) and all(isinstance(one, ast.Constant) for one in node.elts):
+            return Static(ast.literal_eval(node))
+        return Node("tuple", [*map(self.settled, items, node.elts)])
+
+    def _list(self, node: ast.List) -> Node:
+        return Node("list", self.values(node.elts))
+
+    def _set(self, node: ast.Set) -> Node:
+        return nodes.call(self.site(node), "set", Node("tuple", self.values(node.elts)))
+
+    def _dict(self, node: ast.Dict) -> Node:
+        pairs = zip(node.keys, node.values, strict=True)
+        return Node("dict", [(key and self.value(key), self.value(value)) for key, value in pairs])
+
+    def _joinedstr(self, node: ast.JoinedStr) -> Node:
+        return Node("text", self.values(node.values))
+
+    def _formattedvalue(self, node: ast.FormattedValue) -> Node:
+        value, site = self.value(node.value), self.site(node.value)
+        if node.conversion == ord("a"):
+            return self.gap(node.value, "use !r", [value], has_effects=False)
+        if node.conversion > 0:
+            value = nodes.call(site, "repr" if node.conversion == ord("r") else "str", value)
+        if not isinstance(spec := node.format_spec, ast.JoinedStr):
+            return value
+        is_literal = len(spec.values) == 1 and isinstance(spec.values[0], ast.Constant)
+        return nodes.call(site, "format", value, self.value(spec.values[0] if is_literal else spec))
+
+    def _binop(self, node: ast.BinOp) -> Node | Static:
+        sides = [self.resolve(node.left), self.resolve(node.right)]
+        known = [side.value for side in sides if isinstance(side, Static)]
+        if isinstance(node.op, ast.BitOr) and len(known) == 2 and all(isinstance(one, int) for one in known):
+            return Static(known[0] | known[1])
+        values = [*map(self.settled, sides, (node.left, node.right))]
+        if isinstance(node.op, ast.MatMult):
+            return self.gap(node, PURE, values)
+        return Node("binary", self.site(node), type(node.op).__name__, values)
+
+    def _unaryop(self, node: ast.UnaryOp) -> Node | Static:
+        operand = node.operand
+        if isinstance(node.op, ast.Not):
+            return Node("not", self.value(operand))
+        if isinstance(node.op, ast.USub) and isinstance(operand, ast.Constant) and isinstance(operand.value, int | float):
+            return Static(-operand.value)
+        return nodes.call(self.site(node), _UNARY[type(node.op)], self.value(operand))
+
+    def _boolop(self, node: ast.BoolOp) -> Node:
+        first = self.value(node.values[0])
+        with self.branch():
+            rest = self.values(node.values[1:])
+        kind = "and" if isinstance(node.op, ast.And) else "or"
+        # From the right, so that each is tested once.
+        return functools.reduce(lambda later, earlier: Node(kind, [earlier, later]), [first, *rest][::-1])
+
+    def _compare(self, node: ast.Compare) -> Node:
+        first, rest = self.value(node.left), []
+        for operator, side in zip(node.ops, node.comparators, strict=True):
+            is_search = isinstance(operator, ast.In | ast.NotIn) and side is node.comparators[-1]
+            if is_search and isinstance(side, ast.List | ast.Set) and all(isinstance(one, ast.Constant) for one in side.elts):
+                # Nothing can change these, so they are made once.
+                members = ast.literal_eval(side)
+                value = self.constant(tuple(members) if isinstance(side, ast.List) else frozenset(members), side)
+            else:
+                value = self.value(side)
+            rest.append((type(operator).__name__, value))
+        return Node("compare", self.site(node), first, rest)
+
+    def _ifexp(self, node: ast.IfExp) -> Node:
+        condition = self.value(node.test)
+        with self.branch():
+            return Node("choice", [condition, self.value(node.body), self.value(node.orelse)])
+
+    def _subscript(self, node: ast.Subscript) -> Node:
+        owner, key, site = self.resolve(node.value), node.slice, self.site(node)
+        if isinstance(owner, Static) and type(owner.value) is collections.defaultdict and not isinstance(key, ast.Slice):
+            return self._defaulted(owner.value, node)
+        base = self.settled(owner, node.value)
+        if isinstance(key, ast.Slice):
+            return Node("slice", site, [base, *(self.optional(one, node) for one in (key.lower, key.upper, key.step))])
+        return Node("index", site, [base, self.value(key)])
+
+    def _defaulted(self, table: Any, node: ast.Subscript) -> Node:
+        """Any other use of it is refused, so the keys that reads add cannot be seen."""
+        factory = table.default_factory
+        constants = getattr(getattr(factory, "__code__", None), "co_names", None) == () and not factory.__closure__
+        default = factory() if factory in (int, float, str, bool) or constants else self
+        if type(default) not in (int, float, str, bool, type(None)):
+            return self.unknown(table, node.value)
+        plain = self.unit.contents.setdefault(id(table), dict(table))
+        arguments = {"positional": [self.value(node.slice), self.constant(default, node)], "keywords": []}
+        return Node("method", self.site(node), self.constant(plain, node), "get", arguments)
+
+    def _slice(self, node: ast.Slice) -> Node:
+        return self.gap(node, PURE, [self.optional(one, node) for one in (node.lower, node.upper, node.step)])
+
+    def _namedexpr(self, node: ast.NamedExpr) -> Node:
+        return Node("named", self.target(node.target), self.value(node.value))
+
+    def _lambda(self, node: ast.Lambda) -> Node:
+        return self.nested_function(node)
+
+    def _listcomp(self, node: ast.ListComp) -> Node:
+        return self._comprehension(node, node.elt, "list")
+
+    def _setcomp(self, node: ast.SetComp) -> Node:
+        return nodes.call(self.site(node), "set", self._comprehension(node, node.elt, ""))
+
+    def _dictcomp(self, node: ast.DictComp) -> Node:
+        return self._comprehension(node, ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node), "dict")
+
+    def _generatorexp(self, node: ast.GeneratorExp) -> Node:
+        return self._comprehension(node, node.elt, "")
+
+    def _comprehension(self, node: Any, item: ast.expr, collection: str) -> Node:
+        """It has a frame of its own if it is a generator, or if something inside it may keep its variables."""
+        first, outer, branches = self.value(node.generators[0].iter), self.scope, self.branches
+        inside = [item, *node.generators[0].ifs, *node.generators[1:]]
+        keeps = any(isinstance(one, ast.Lambda | ast.GeneratorExp) for one in scopes.own_nodes(inside))
+        has_frame = keeps or not collection
+        self.scope = Scope(outer, Frame(outer.frame) if has_frame else outer.frame, is_function=False)
+        for name in scopes.bindings([*scopes.own_nodes([loop.target for loop in node.generators])]):
+            self.scope.declare(name)
+        loops: list[dict[str, Any]] = []
+        for loop in node.generators:
+            if loop.is_async:
+                raise self.refuse(node, "", PURE)
+            over = self.value(loop.iter) if loops else first
+            loops.append({"site": self.site(loop.iter), "target": self.target(loop.target), "over": over, "conditions": self.values(loop.ifs)})
+        comprehension, slots = {"loops": loops, "item": self.value(item)}, self.scope.frame.slots
+        self.scope, self.branches = outer, branches
+        if not has_frame:
+            return Node("collect", comprehension, collection == "dict")
+        generator = Node("generator", comprehension, slots)
+        return nodes.call(self.site(node), collection, generator) if collection else generator
+
+    def target(self, node: ast.expr) -> Node:
+        if isinstance(node, ast.Name):
+            if isinstance(found := self.scope.find(node.id), Node):
+                return found
+            raise self.refuse(node, f"it assigns to `{node.id}`, which is not its own", "return or yield the value, or count it with rmr.context.count")
+        if isinstance(node, ast.Tuple | ast.List):
+            star = next((at for at, one in enumerate(node.elts) if isinstance(one, ast.Starred)), None)
+            targets = [self.target(one.value if isinstance(one, ast.Starred) else one) for one in node.elts]
+            return Node("unpack", self.site(node), targets, star)
+        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
+            return Node("index", self.site(node), [self.value(node.value), self.value(node.slice)])
+        if isinstance(node, ast.Attribute) and isinstance(owner := self.resolve(node.value), Node):
+            if owner.kind != "decline" and self.has_member(node.attr, node):
+                return Node("field", self.site(node), owner, node.attr)
+        raise self.refuse(node, f"it assigns to {self.place(node).construct}", "return or yield the value")

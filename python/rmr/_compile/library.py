@@ -1,0 +1,87 @@
+"""Recognises the standard library's objects by what they are, never by the name that they go by."""
+
+from __future__ import annotations
+
+import os
+import sys
+import types
+
+from rmr import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_BOUND_IN_C = (types.BuiltinFunctionType, types.MethodWrapperType)
+_UNBOUND_IN_C = (types.MethodDescriptorType, types.WrapperDescriptorType)
+# These can reach any variable, so nothing that a function reads is then sure to stay as it is.
+UNBOUNDED = frozenset("eval exec globals locals vars setattr delattr super __import__ importlib.import_module".split())
+
+
+def is_library_path(path: str) -> bool:
+    folders = path.split(os.sep)
+    return path.startswith((_STANDARD, "<frozen ")) or "site-packages" in folders or "dist-packages" in folders
+
+
+def is_followed(function: types.FunctionType) -> bool:
+    """Whether its source is lowered. That of rmr's named reducers is, too."""
+    path = function.__code__.co_filename
+    return path.startswith(_OWN) or not is_library_path(path)
+
+
+def is_users(thing: Any) -> bool:
+    """Whether a module, a class or an instance may run the user's code."""
+    if isinstance(thing, types.ModuleType):
+        path = vars(thing).get("__file__")
+        return not is_library_path(path) if path else thing.__name__ not in sys.builtin_module_names
+    name = (thing if isinstance(thing, type) else type(thing)).__module__
+    return name != "rmr._core" and (name not in sys.modules or is_users(sys.modules[name]))
+
+
+def name_of(thing: Any) -> str:
+    """Its name in the table of operations, if it is a function or a class of the standard library's."""
+    if isinstance(thing, types.FunctionType):
+        path, module, name = thing.__code__.co_filename, thing.__globals__.get("__name__"), thing.__code__.co_name
+        is_standard = path.startswith((_STANDARD, "<frozen ")) and name == thing.__qualname__
+        return _qualified(module, name) if is_standard else ""
+    if isinstance(thing, type):
+        is_there = getattr(sys.modules.get(thing.__module__), thing.__qualname__, None) is thing
+        is_own = (is_there or thing is type(None)) and not is_users(thing)
+        return _qualified(thing.__module__, thing.__qualname__) if is_own else ""
+    if isinstance(thing, _UNBOUND_IN_C):
+        return _member(thing.__objclass__, thing.__name__)
+    if not isinstance(thing, types.BuiltinFunctionType):
+        return ""
+    owner = thing.__self__
+    if isinstance(owner, types.ModuleType):
+        return _qualified(thing.__module__, thing.__name__)
+    return "str.maketrans" if thing is str.maketrans else _member(owner, thing.__name__)
+
+
+def _member(owner: Any, name: str) -> str:
+    return f"{own}.{name}" if isinstance(owner, type) and (own := name_of(owner)) else ""
+
+
+def _qualified(module: Any, name: str) -> str:
+    module = str(module).lstrip("_")
+    if module.partition(".")[0] not in sys.stdlib_module_names:
+        return ""
+    return name if module == "builtins" else f"{module}.{name}"
+
+
+def bound_method(thing: Any) -> tuple[Any, str] | None:
+    """The object and the name of a method that is written in C, such as `PATTERN.match`."""
+    if isinstance(thing, _BOUND_IN_C) and not isinstance(thing.__self__, type | types.ModuleType | None):
+        return thing.__self__, thing.__name__
+    return None
+
+
+def is_known(name: str) -> bool:
+    return bool(name) and _core.accepts(name, False, 0, [])
+
+
+def is_instance(thing: Any, module: str, name: str) -> bool:
+    """Exactly. Whoever has an instance has imported its module."""
+    return type(thing) is getattr(sys.modules.get(module), name, None)

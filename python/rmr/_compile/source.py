@@ -1,0 +1,149 @@
+"""Finds a function's syntax tree. One is accepted only if it compiles to the function's own code, which settles
+edited files and several lambdas on a line.
+"""
+
+from __future__ import annotations
+
+import __future__
+
+import ast
+import functools
+import linecache
+import sys
+import types
+import warnings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    Definition = ast.FunctionDef | ast.Lambda
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_MEANING = (
+    "co_code co_names co_varnames co_freevars co_cellvars co_argcount co_posonlyargcount co_kwonlyargcount "
+    "co_flags co_exceptiontable"
+).split()
+
+
+def definition(function: types.FunctionType, texts: dict[str, str]) -> Definition | None:
+    """`texts` has sources that this process may not find by itself, and gains the one that is used."""
+    code = function.__code__
+    for text in _texts(function, texts):
+        # A warning about the source was given when it was first compiled.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            found = _find(text, code, code.co_firstlineno)
+        if found:
+            texts[code.co_filename] = text
+            return found
+    return None
+
+
+def _texts(function: types.FunctionType, texts: dict[str, str]) -> Iterator[str]:
+    code = function.__code__
+    name = code.co_filename
+    if name in texts:
+        yield texts[name]
+    yield "".join(linecache.getlines(name, function.__globals__))
+    if hasattr(linecache, "_getlines_from_code"):
+        yield "".join(linecache._getlines_from_code(code))
+    if name == "<string>" and sys.argv[:1] == ["-c"]:
+        import textwrap
+
+        # Newer versions of Python take a common margin off the command.
+        command = sys.orig_argv[-len(sys.argv)]
+        yield from (command, textwrap.dedent(command), command.partition("c")[2])
+    # The file may have been edited and imported again since it was last read.
+    linecache.checkcache(name)
+    yield "".join(linecache.getlines(name, function.__globals__))
+
+
+@functools.lru_cache(maxsize=16)
+def _parsed(text: str) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """Its statements, and imports of the names that it imports."""
+    try:
+        statements = ast.parse(text).body
+    except (SyntaxError, ValueError, RecursionError):
+        return [], []
+    names, waiting = set[str](), list[ast.AST](statements)
+    for node in waiting:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names.update((alias.asname or alias.name).partition(".")[0] for alias in node.names)
+        elif not isinstance(node, _SCOPES):
+            waiting += [one for one in ast.iter_child_nodes(node) if not isinstance(one, ast.expr)]
+    return statements, ast.parse("".join(f"import {name}\n" for name in names - {"*"})).body
+
+
+def _first_line(node: Any) -> int:
+    return int(min(one.lineno for one in [node, *getattr(node, "decorator_list", [])]))
+
+
+@functools.lru_cache(maxsize=256)
+def _find(text: str, code: types.CodeType, line: int) -> Definition | None:
+    statements, imports = _parsed(text)
+    flags = code.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    wanted = _meaning(code)
+    for statement in statements:
+        if not _first_line(statement) <= line <= (statement.end_lineno or 0):
+            continue
+        # A method's call compiles differently on a name that the file imports, but not in a notebook's cell.
+        for before in (imports, []):
+            candidates, codes = _compiled(text, statement, before, code.co_name, line, flags)
+            for own in codes:
+                if own.co_firstlineno in candidates and own.co_name == code.co_name and _meaning(own) == wanted:
+                    return candidates[own.co_firstlineno]
+    return None
+
+
+def _compiled(
+    text: str, statement: ast.stmt, before: list[ast.stmt], name: str, line: int, flags: int
+) -> tuple[dict[int, Definition], list[types.CodeType]]:
+    """The definitions that may be the one, by the first lines of their code, and all of the statement's code."""
+    found = [
+        node
+        for node in _around(statement, line)
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        and (_first_line(node), getattr(node, "name", "<lambda>")) == (line, name)
+    ]
+    candidates = {line: found[0]} if len(found) == 1 else {}
+    if len(found) > 1:
+        # Only a line number leads back from code to its tree, so each lambda of a copy is given its own.
+        import copy
+
+        copies: dict[int, Any] = {}
+        statement = copy.deepcopy(statement, copies)
+        for number, node in enumerate(found, len(text)):
+            twin, candidates[number] = copies[id(node)], node
+            twin.lineno, twin.end_lineno = number, number + 1
+    try:
+        codes = [compile(ast.Module([*before, statement], []), "", "exec", flags, dont_inherit=True)]
+    except (SyntaxError, ValueError, RecursionError):
+        return {}, []
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return candidates, codes
+
+
+def _around(statement: ast.stmt, line: int) -> list[ast.AST]:
+    """The nodes that may lie on a line."""
+    nodes: list[Any] = [statement]
+    for node in nodes:
+        nodes += [
+            child
+            for child in ast.iter_child_nodes(node)
+            if not isinstance(child, ast.stmt) or _first_line(child) <= line <= (child.end_lineno or 0)
+        ]
+    return nodes
+
+
+def _meaning(thing: Any) -> Any:
+    """Equal for two pieces of code that do the same, wherever they stand. `1` and `1.0` differ."""
+    if isinstance(thing, types.CodeType):
+        return [getattr(thing, name, None) for name in _MEANING], _meaning(thing.co_consts)
+    if isinstance(thing, tuple):
+        return [*map(_meaning, thing)]
+    if isinstance(thing, frozenset):
+        return sorted(map(repr, thing))
+    return type(thing), thing if isinstance(thing, int) else repr(thing)

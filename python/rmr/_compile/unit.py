@@ -1,0 +1,125 @@
+"""The tables of one job's program, as its functions are lowered into them."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+
+from rmr import _core
+from rmr._compile import nodes, oracle
+from rmr._compile.nodes import Node, Site
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# A value may be a captured list, dict or set, and it may hold one.
+IS_SHARED, HOLDS_SHARED = 1, 2
+# Tests set this to have CPython redo one call in so many.
+DECLINES_EVERY: int | None = None
+
+
+class Function:
+    """One function of the program, and what the analyses need of it."""
+
+    def __init__(self, number: int) -> None:
+        self.number, self.signature, self.slots = number, "", 0
+        self.parameters: list[Node] = []
+        self.body: list[Node] = []
+        self.is_generator = self.encloses = False
+        self.is_lowered = False
+        # The first thing that is not compiled and that every call may reach.
+        self.obstacle: Site | None = None
+
+    def as_data(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("signature", "slots", "body", "is_generator", "encloses")}
+
+
+class Unit:
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts = texts
+        self.constants: list[Node] = []
+        # For each constant, what it shares with the caller, and where it was first used.
+        self.shares: list[int] = []
+        self.constant_sites: list[Site] = []
+        self.functions: list[Function] = []
+        self.classes: list[type] = []
+        self.class_data: list[dict[str, Any]] = []
+        self.methods: dict[tuple[type, str], Any] = {}
+        self.sites = [Site("", 0, "a record, or a result, of a kind that only CPython has", "")]
+        # The parts that always decline, and whether CPython may do more there than compute.
+        self.gaps: list[Site] = []
+        self.has_effects = False
+        # Whether the time that a call takes may have little to do with the size of its record.
+        self.has_loops = False
+        # By the `id` of what they were made from, which is kept so that nothing else gets that.
+        self.made: dict[Any, tuple[Any, Node]] = {}
+        # All that was read from outside: by its owner's `id`, the owner and the values by name.
+        self.reads: dict[int, tuple[Any, dict[str, Any]]] = {}
+        # By `id`, what each captured container held: its tokens, or else its items.
+        self.contents: dict[int, Any] = {}
+        self._exceptions: list[Any] = [_exception(name) for name in _core.EXCEPTIONS]
+        self._handlers: list[tuple[tuple[type, ...], list[int]]] = []
+
+    def site(self, site: Site) -> int:
+        self.sites.append(site)
+        return len(self.sites) - 1
+
+    def constant(self, node: Node, shares: int, site: Site) -> Node:
+        self.constants.append(node)
+        self.shares.append(shares)
+        self.constant_sites.append(site)
+        return Node("constant", len(self.constants) - 1)
+
+    def function(self) -> Function:
+        self.functions.append(Function(len(self.functions)))
+        return self.functions[-1]
+
+    def function_of(self, node: Node) -> Function | None:
+        """The function that a node is known to be."""
+        node = self.constants[node.parts[0]] if node.kind == "constant" else node
+        return self.functions[node.parts[0]] if node.kind == "function" else None
+
+    def obstacle_in(self, node: Node) -> Site | None:
+        """That of the first function which a constant is made of and which has one."""
+        if node.kind == "constant":
+            return self.obstacle_in(self.constants[node.parts[0]])
+        own = self.functions[node.parts[0]].obstacle if node.kind == "function" else None
+        return own or next(filter(None, map(self.obstacle_in, nodes.children(node.parts))), None)
+
+    def read(self, owner: Any, name: str, value: Any) -> Any:
+        """The value as it was when it was first read."""
+        return self.reads.setdefault(id(owner), (owner, {}))[1].setdefault(name, value)
+
+    def exception(self, kind: type) -> int:
+        if kind not in self._exceptions:
+            self._exceptions.append(kind)
+        return self._exceptions.index(kind)
+
+    def handler(self, kinds: tuple[type, ...]) -> list[int]:
+        """The numbers of the exceptions that it catches, which are filled in once all are known."""
+        self._handlers.append((kinds, []))
+        return self._handlers[-1][1]
+
+    def program(self, entries: list[int | None]) -> _core.Program:
+        for kinds, caught in self._handlers:
+            caught[:] = [at for at, kind in enumerate(self._exceptions) if issubclass(kind, kinds)]
+        return _core.Program(
+            {
+                "constants": self.constants,
+                "functions": [function.as_data() for function in self.functions],
+                "classes": [
+                    {**data, "methods": [method for method in data["methods"] if method[2] is not None]}
+                    for data in self.class_data
+                ],
+                "entries": entries,
+                "habits": oracle.habits(),
+                "declines_every": DECLINES_EVERY,
+            }
+        )
+
+
+def _exception(name: str) -> type:
+    """If its module has not been imported, nothing raises it, and nothing need catch it."""
+    module, _, name = name.rpartition(".")
+    return getattr(sys.modules.get(module) if module else builtins, name, object)
