@@ -119,7 +119,7 @@ JOBS = {
 
 def totals(result):
     """The counters that do not depend on how the work was divided."""
-    varying = ("combine_", "spilled_", "reduce_input_records")
+    varying = ("combine_", "compiled_", "spilled_", "reduce_input_records")
     return {name: count for name, count in result.counters.items() if not name.startswith(varying)}
 
 
@@ -129,6 +129,8 @@ def assert_as_local(job, data, tmp_path, **options):
             assert read_parts(tmp_path / "out") == read_parts(tmp_path / "local")
             assert list(result) == list(local)
             assert totals(result) == totals(local)
+            is_compiled = ": compiled" in result.explain().partition("\n")[0]
+            assert (result.counters["compiled_map_records"] > 0) == is_compiled
     assert sorted(os.listdir(tmp_path / "out")) == sorted(os.listdir(tmp_path / "local"))
 
 

@@ -86,7 +86,7 @@ def test_report_groups_counters_as_hadoop_does():
 
     report = rmr.map(rmr.records([1, 2]), mapper=mapper, workers=0).report()
     assert report.index("Quality") < report.index("User") < report.index("Bytes Read")
-    assert report.startswith("Counters: 14\n")
+    assert report.startswith("Counters: 16\n")
     for lines in ("\tQuality\n\t\tshort=4", "\tUser\n\t\tseen=2", "Framework\n\t\tMap input records=2\n"):
         assert lines in report
 

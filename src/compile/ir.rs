@@ -15,6 +15,8 @@ pub struct Module {
     pub classes: Vec<Class>,
     /// For each of the plan's callables that is compiled, the constant to call.
     pub entries: Vec<Option<u32>>,
+    /// The names of the classes of exception, by their numbers.
+    pub exceptions: Vec<String>,
     pub habits: Habits,
     /// For tests: declines one call in so many, once it has run.
     pub declines_every: Option<u32>,
@@ -161,8 +163,8 @@ pub enum Statement {
     /// Returns `None`.
     Finish,
     Yield(Site, Expression),
-    /// The number of a class of exception. With none, raises again the one that is being handled.
-    Raise(Site, Option<u32>),
+    /// The number of a class of exception, and its arguments. With none, raises again the one that is being handled.
+    Raise(Site, Option<(u32, Expression)>),
     /// A body, handlers with the classes that each catches, `else` and `finally`.
     Try(Vec<Statement>, Vec<(Vec<u32>, Vec<Statement>)>, Vec<Statement>, Vec<Statement>),
 }

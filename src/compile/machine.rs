@@ -65,6 +65,18 @@ exceptions! {
     StatisticsError in "statistics",
 }
 
+/// What the text of an exception follows from.
+#[derive(Clone, Copy, Default)]
+pub enum Detail<'a> {
+    /// It differs between versions of Python, or is rarely asked for.
+    #[default]
+    Unknown,
+    /// The tuple that the user's code made it of.
+    Arguments(Obj<'a>),
+    /// These words, and then an object's `repr`.
+    About(&'static str, Obj<'a>),
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stop {
     Declined,
@@ -131,8 +143,10 @@ pub struct Machine<'a> {
     pub(super) unordered: Cell<u32>,
     /// Whether such a walk is under way.
     pub(super) is_unordered: Cell<bool>,
-    /// The exception that a bare `raise` raises again.
-    pub(super) handled: Cell<Option<u32>>,
+    /// That of the exception which was raised last.
+    pub(super) detail: Cell<Detail<'a>>,
+    /// The class of the exception that is being handled, and its detail.
+    pub(super) handled: Cell<Option<&'a (u32, Detail<'a>)>>,
     /// Frames that are free to use again, linked by their parents.
     pub(super) spare: Cell<Option<&'a Frame<'a>>>,
     growing: Cell<Option<&'a Growing<'a>>>,
@@ -146,7 +160,7 @@ impl<'a> Machine<'a> {
         context: Option<&'a Context>,
         place: Option<Place<'a>>,
     ) -> Self {
-        let (site, unordered, is_unordered, handled, spare, growing) = Default::default();
+        let (site, unordered, is_unordered, detail, handled, spare, growing) = Default::default();
         let (stop, depth) = (Cell::new(Stop::Declined), Cell::new(thread.program.module.habits.depth));
         Self {
             arena,
@@ -158,6 +172,7 @@ impl<'a> Machine<'a> {
             depth,
             unordered,
             is_unordered,
+            detail,
             handled,
             spare,
             growing,
@@ -166,7 +181,23 @@ impl<'a> Machine<'a> {
 
     #[cold]
     pub(super) fn raise<T>(&self, exception: Exception) -> Option<T> {
-        self.stop.set(Stop::Raised(exception as u32));
+        self.raise_class(exception as u32, Detail::Unknown)
+    }
+
+    /// For an exception whose text is these words, and then the object's `repr`.
+    #[cold]
+    pub(super) fn raise_about<T>(
+        &self,
+        exception: Exception,
+        words: &'static str,
+        object: Obj<'a>,
+    ) -> Option<T> {
+        self.raise_class(exception as u32, Detail::About(words, object))
+    }
+
+    pub(super) fn raise_class<T>(&self, class: u32, detail: Detail<'a>) -> Option<T> {
+        self.stop.set(Stop::Raised(class));
+        self.detail.set(detail);
         None
     }
 

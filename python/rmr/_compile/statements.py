@@ -197,8 +197,8 @@ class Statements(Calls):
             return []
         condition = Node("not", self.value(node.test))
         with self.branch():
-            message = [Node("evaluate", self.value(node.msg))] if node.msg else []
-        return [Node("if", condition, [*message, Node("raise", self.site(node), self.unit.exception(AssertionError))], [])]
+            raised = (self.unit.exception(AssertionError), Node("tuple", [self.value(node.msg)] if node.msg else []))
+        return [Node("if", condition, [Node("raise", self.site(node), raised)], [])]
 
     def _raise_statement(self, node: ast.Raise) -> list[Node]:
         raised, site = node.exc, self.site(node)
@@ -210,8 +210,7 @@ class Statements(Calls):
         with self.branch():
             if not (_is_plain_exception(kind, len(call.args)) and has_plain_cause) or call.keywords:
                 return [Node("evaluate", self.value(raised)), Node("evaluate", self.gap(node, "raise a plainer exception", has_effects=False))]
-            arguments = Node("evaluate", Node("tuple", self.values(call.args)))
-        return [arguments, Node("raise", site, self.unit.exception(kind))]
+            return [Node("raise", site, (self.unit.exception(kind), Node("tuple", self.values(call.args))))]
 
     def _caught(self, named: list[ast.expr], node: Any) -> list[int]:
         found = [self.classes(one) for one in named]

@@ -113,6 +113,7 @@ class Unit:
                     for data in self.class_data
                 ],
                 "entries": entries,
+                "exceptions": [kind.__name__ for kind in self._exceptions],
                 "habits": oracle.habits(),
                 "declines_every": DECLINES_EVERY,
             }

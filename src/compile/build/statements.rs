@@ -3,7 +3,7 @@
 use super::{Builder, Node};
 use crate::compile::call::Frame;
 use crate::compile::ir::{Expression, Operator, Site, Statement};
-use crate::compile::machine::{Exception, Stop};
+use crate::compile::machine::{Detail, Exception, Stop};
 use crate::compile::model::{Sink, each};
 
 /// Where control goes after a statement.
@@ -140,10 +140,16 @@ impl Builder<'_> {
                 })
             }
             Statement::Yield(site, value) => self.yielding(*site, value),
-            &Statement::Raise(site, class) => run(move |frame, _| {
-                frame.m.stop.set(class.or(frame.m.handled.get()).map_or(Stop::Declined, Stop::Raised));
-                frame.m.at(site, None)
-            }),
+            &Statement::Raise(site, ref raised) => {
+                let raised = raised.as_ref().map(|(class, arguments)| (*class, self.expression(arguments)));
+                run(move |frame, _| {
+                    let (class, detail) = match &raised {
+                        Some((class, arguments)) => (*class, Detail::Arguments(arguments.get(frame)?)),
+                        None => *frame.m.at(site, frame.m.handled.get())?,
+                    };
+                    frame.m.at(site, frame.m.raise_class(class, detail))
+                })
+            }
             Statement::Try(body, handlers, otherwise, last) => {
                 let handlers =
                     handlers.iter().map(|(classes, block)| (classes.clone(), self.block(block))).collect();
@@ -210,7 +216,7 @@ impl Attempt {
                 let (handler, outer) = (self.handler(class)?, m.handled.get());
                 m.stop.set(Stop::Declined);
                 m.site.set(0);
-                m.handled.set(Some(class));
+                m.handled.set(Some(m.alloc((class, m.detail.get()))?));
                 let flow = handler.run(frame, sink);
                 m.handled.set(outer);
                 flow

@@ -8,6 +8,7 @@ mod decimal;
 mod dicts;
 mod digests;
 mod encodings;
+mod exceptions;
 mod formatting;
 mod indexing;
 mod iterators;
@@ -58,6 +59,7 @@ const FAMILIES: &[fn(&mut table::Table)] = &[
     dicts::define,
     digests::define,
     encodings::define,
+    exceptions::define,
     formatting::define,
     iterators::define,
     itertools::define,

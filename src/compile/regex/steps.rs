@@ -75,7 +75,9 @@ impl Regex {
             Part::One(members) => match members.only() {
                 Some(code) if self.is_bytes => Step::Byte(code as u8),
                 Some(code) => {
-                    return Some(self.steps.extend(char::from_u32(code)?.to_string().bytes().map(Step::Byte)));
+                    return Some(
+                        self.steps.extend(char::from_u32(code)?.to_string().bytes().map(Step::Byte)),
+                    );
                 }
                 None => Step::One(self.class(members)),
             },

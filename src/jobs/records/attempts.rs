@@ -89,25 +89,23 @@ impl<'a> Attempts<'a> {
 
     /// Runs what calls the interpreter. Unless the job `hands_over`, that is held already, or takes itself.
     #[inline(always)]
-    pub fn interpret<T>(&mut self, source: Option<&Arc<Source>>, mut work: impl FnMut() -> T) -> Result<T> {
-        if self.context.settings.hands_over {
-            self.interpret_on_caller(source, &mut work)
-        } else {
-            Ok(work())
-        }
+    pub fn interpret<T>(
+        &mut self,
+        source: Option<&Arc<Source>>,
+        mut work: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        if self.context.settings.hands_over { self.interpret_on_caller(source, &mut work) } else { work() }
     }
 
     fn interpret_on_caller<T>(
         &mut self,
         source: Option<&Arc<Source>>,
-        work: &mut dyn FnMut() -> T,
+        work: &mut dyn FnMut() -> Result<T>,
     ) -> Result<T> {
         let (started, mut result) = (Instant::now(), None);
-        let counted = self
-            .context
-            .caller
-            .run(|| self.job.interpreter.hold(source, &mut || Ok(result = Some(work()))))?;
-        self.counters.add(counted);
+        let mut held = || self.job.interpreter.hold(source, &mut || work().map(|done| result = Some(done)));
+        // After Ctrl-C, the caller must not begin another thread's errand.
+        self.counters.add(self.context.caller.run(|| self.context.or_cancel(&mut held))?);
         self.job.waits.note(self.context, started);
         if self.job.waits.are_too_long(self.context) {
             Err(Error::NeedsWorkers)

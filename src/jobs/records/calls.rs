@@ -65,14 +65,13 @@ impl<'a> Calls<'a> {
         if emitted == 0 && self.context.pool().is_none() {
             return self
                 .attempts
-                .interpret(None, || self.interpreter.reduce(reducer, key, std::mem::take(values), out))?;
+                .interpret(None, || self.interpreter.reduce(reducer, key, std::mem::take(values), out));
         }
         // An emitter may wait for other threads, which the interpreter must not.
         let mut redone =
             Redone { context: self.context, skipped: emitted, record: Vec::new(), pairs: Store::default() };
-        self.attempts.interpret(None, || {
-            self.interpreter.reduce(reducer, key, std::mem::take(values), &mut redone)
-        })??;
+        self.attempts
+            .interpret(None, || self.interpreter.reduce(reducer, key, std::mem::take(values), &mut redone))?;
         redone.keep()?;
         redone.pairs.for_each_value(|pair| out.record().map(|record| record.extend_from_slice(pair)))
     }
@@ -98,7 +97,7 @@ impl<'a> Calls<'a> {
         }
         out.truncate(start);
         self.attempts
-            .interpret(None, || self.interpreter.combine(combiner, key, std::mem::take(&mut values), out))?
+            .interpret(None, || self.interpreter.combine(combiner, key, std::mem::take(&mut values), out))
     }
 
     pub fn partition(&mut self, partitioner: Function, key: &[u8]) -> Result<u16> {
@@ -114,7 +113,7 @@ impl<'a> Calls<'a> {
         if is_done {
             Ok(part)
         } else {
-            self.attempts.interpret(None, || self.interpreter.partition(partitioner, key, parts))?
+            self.attempts.interpret(None, || self.interpreter.partition(partitioner, key, parts))
         }
     }
 
@@ -142,7 +141,7 @@ impl<'a> Calls<'a> {
             return Ok(());
         }
         out.clear();
-        self.attempts.interpret(None, || self.interpreter.sort_key(function, key, value, out))?
+        self.attempts.interpret(None, || self.interpreter.sort_key(function, key, value, out))
     }
 }
 

@@ -189,7 +189,10 @@ impl<'a> Mapping<'a> {
             }
         }
         self.outlet.undo(mark);
-        let interpreted = || self.job.interpreter.map(step, record, offset, &mut self.outlet, task);
+        let interpreted = || match self.job.interpreter.map(step, record, offset, &mut self.outlet, task) {
+            Err(Failure::Engine(error)) => Err(error),
+            outcome => Ok(outcome),
+        };
         match self.attempts.interpret(Some(source), interpreted)? {
             Ok(()) => self.outlet.settle(task),
             Err(failure) => self.fail(failure, mark, task, describe),
