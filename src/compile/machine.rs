@@ -3,8 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use bumpalo::Bump;
-
+use super::arena::Arena;
 use super::build::Code;
 use super::call::Frame;
 use super::ir::{Form, Habits, Site};
@@ -100,6 +99,8 @@ pub struct Thread {
     pub code: Code,
     pub memory: usize,
     pub fuel: Cell<u32>,
+    /// How many calls may nest.
+    depth: u32,
     pub error: Cell<Option<Error>>,
     /// What `rmr.context.count` was given in this call: names one after another, and each one's end and amount.
     pub counts: RefCell<(Vec<u8>, Vec<(usize, i64)>)>,
@@ -114,6 +115,7 @@ impl Thread {
     pub fn new(program: Arc<Program>, code: Code, memory: usize) -> Self {
         let (error, counts, patterns, utc_offsets, time_format, scratch) = Default::default();
         Self {
+            depth: program.module.habits.depth,
             program,
             code,
             memory,
@@ -129,7 +131,7 @@ impl Thread {
 }
 
 pub struct Machine<'a> {
-    arena: &'a Bump,
+    arena: Arena<'a>,
     pub(super) thread: &'a Thread,
     /// There is none while constants are made.
     context: Option<&'a Context>,
@@ -155,13 +157,13 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     #[inline(always)]
     pub(super) fn new(
-        arena: &'a Bump,
+        arena: Arena<'a>,
         thread: &'a Thread,
         context: Option<&'a Context>,
         place: Option<Place<'a>>,
     ) -> Self {
         let (site, unordered, is_unordered, detail, handled, spare, growing) = Default::default();
-        let (stop, depth) = (Cell::new(Stop::Declined), Cell::new(thread.program.module.habits.depth));
+        let (stop, depth) = (Cell::new(Stop::Declined), Cell::new(thread.depth));
         Self {
             arena,
             thread,
@@ -273,8 +275,8 @@ impl<'a> Machine<'a> {
     /// The value is never dropped.
     #[inline(always)]
     pub(super) fn alloc<T>(&self, value: T) -> Option<&'a T> {
-        const { assert!(!std::mem::needs_drop::<T>()) };
-        self.arena.try_alloc(value).map_or_else(|_| self.exhausted(), |held| Some(&*held))
+        let mut value = Some(value);
+        self.try_slice(1, |_| value.take()).map(|one| &one[0])
     }
 
     #[inline(always)]
@@ -283,8 +285,27 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn slice<T>(&self, length: usize, item: impl FnMut(usize) -> T) -> Option<&'a mut [T]> {
-        self.arena.try_alloc_slice_fill_with(length, item).ok().or_else(|| self.exhausted())
+    pub(super) fn slice<T>(&self, length: usize, mut item: impl FnMut(usize) -> T) -> Option<&'a mut [T]> {
+        self.try_slice(
+            length,
+            #[inline(always)]
+            |at| Some(item(at)),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn try_slice<T>(
+        &self,
+        length: usize,
+        item: impl FnMut(usize) -> Option<T>,
+    ) -> Option<&'a mut [T]> {
+        self.arena.slice(length, item).unwrap_or_else(|| self.exhausted())
+    }
+
+    /// The first `count` of the parts, one after another.
+    #[inline(always)]
+    pub(super) fn joined<const N: usize>(&self, parts: [&[u8]; N], count: usize) -> Option<&'a mut [u8]> {
+        self.arena.joined(parts, count).or_else(|| self.exhausted())
     }
 
     #[inline(always)]
@@ -299,7 +320,7 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     pub(super) fn keep_to_change(&self, bytes: &[u8]) -> Option<&'a mut [u8]> {
-        self.arena.try_alloc_slice_copy(bytes).ok().or_else(|| self.exhausted())
+        self.joined([bytes], 1)
     }
 
     #[inline(always)]
@@ -310,9 +331,14 @@ impl<'a> Machine<'a> {
     /// A new list of what `item` gives for each index.
     #[inline(always)]
     pub(super) fn list(&self, length: usize, mut item: impl FnMut(usize) -> Out<'a>) -> Option<&'a List<'a>> {
-        let slots = self.slots(length)?;
-        slots.iter().enumerate().try_for_each(|(at, slot)| item(at).map(|item| slot.set(item)))?;
-        self.alloc(List::over(slots, length))
+        self.alloc(List::over(
+            self.try_slice(
+                length,
+                #[inline(always)]
+                |at| item(at).map(Cell::new),
+            )?,
+            length,
+        ))
     }
 
     /// Lends an empty buffer.

@@ -7,6 +7,7 @@
 //! told another reason, such as an exception. So `?` is always safe, and a `None` from anything that takes the
 //! machine must be passed on. Whatever CPython might refuse is declined, and CPython then does the record over.
 
+mod arena;
 mod build;
 mod call;
 pub mod ir;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use bumpalo::Bump;
 
+use super::arena::{Arena, Blocks};
 use super::build::{Builder, Code};
 use super::call::Frame;
 use super::ir::{Form, Module, Site};
@@ -57,7 +58,8 @@ impl Program {
         arena.set_allocation_limit(Some(MOST_MEMORY));
         let mut objects = Vec::new();
         for expression in &blank.module.constants {
-            let machine = Machine::new(&arena, &thread, None, None);
+            let is_used = Default::default();
+            let machine = Machine::new(Arena::within(&arena, &is_used), &thread, None, None);
             let node = Builder::new(&objects).expression(expression);
             let object = Frame::new(&machine, 0, None).and_then(|frame| node.get(frame));
             // SAFETY: an object borrows only from the arena and from statics, and every machine's thread holds a
@@ -104,19 +106,17 @@ impl Program {
         (0..objects.len()).filter(|&at| objects[at].peek(|object| object.given().is_none())).collect()
     }
 
-    #[inline(always)]
     fn entry(&self, callable: u32) -> Option<Constant> {
         Some(self.constants.objects[(*self.module.entries.get(callable as usize)?)? as usize])
-    }
-
-    pub fn has(&self, callable: u32) -> bool {
-        self.entry(callable).is_some()
     }
 }
 
 /// One thread's means of calling a program.
 pub struct Runner {
-    arena: Bump,
+    blocks: Blocks,
+    /// That of each callable.
+    entries: Vec<Option<Constant>>,
+    declines_every: Option<u32>,
     thread: Thread,
     calls: u32,
 }
@@ -124,9 +124,21 @@ pub struct Runner {
 impl Runner {
     pub fn new(program: &Arc<Program>, context: &Context) -> Self {
         let code = Builder::new(&program.constants.objects).code(&program.module.functions);
-        let (arena, memory) = (Bump::new(), context.budget.group.clamp(LEAST_MEMORY, MOST_MEMORY));
-        arena.set_allocation_limit(Some(memory));
-        Self { arena, thread: Thread::new(Arc::clone(program), code, memory), calls: 0 }
+        let memory = context.budget.group.clamp(LEAST_MEMORY, MOST_MEMORY);
+        Self {
+            blocks: Blocks::new(memory),
+            entries: (0..program.module.entries.len() as u32)
+                .map(|callable| program.entry(callable))
+                .collect(),
+            declines_every: program.module.declines_every,
+            thread: Thread::new(Arc::clone(program), code, memory),
+            calls: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn has(&self, callable: u32) -> bool {
+        self.entries.get(callable as usize).is_some_and(Option::is_some)
     }
 
     pub fn memory(&self) -> usize {
@@ -143,12 +155,13 @@ impl Runner {
         counters: &mut Counters,
         work: impl for<'a> FnOnce(M<'a>, Obj<'a>, &'a L) -> Option<()>,
     ) -> Result<Result<(), (Stop, Site)>> {
-        self.arena.reset();
-        let Some(entry) = self.thread.program.entry(callable) else { return Ok(Err((Stop::Declined, 0))) };
-        let machine = Machine::new(&self.arena, &self.thread, Some(context), place);
+        let Some(&Some(entry)) = self.entries.get(callable as usize) else {
+            return Ok(Err((Stop::Declined, 0)));
+        };
+        let machine = Machine::new(self.blocks.arena(), &self.thread, Some(context), place);
         let mut is_done = work(&machine, entry.get(&machine), lent).is_some();
         let stopped = (machine.stop.get(), machine.site.get());
-        if let Some(every) = self.thread.program.module.declines_every {
+        if let Some(every) = self.declines_every {
             self.calls += 1;
             is_done &= !self.calls.is_multiple_of(every);
         }

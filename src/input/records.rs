@@ -103,7 +103,7 @@ fn for_each_row(chunk: Chunk, csv: &Csv, mut visit: impl FnMut(Record) -> Result
                 continue;
             }
             Row::Whole(span) => {
-                let mend = |text| if is_clean { Ok(text) } else { decoded(chunk, text, &arena) };
+                let mend = (!is_clean).then_some(|text| decoded(chunk, text, &arena));
                 (span, columns.cells(bytes, &rows.fields, &arena, mend))
             }
             Row::Broken { line, .. } => (

@@ -9,6 +9,7 @@ use super::special::{Meaning, Special};
 use super::time::{Clock, DAY};
 use super::token::{Token, UNITS};
 use super::varint::{take, take_array};
+use crate::runtime::platform::for_each_mask;
 
 pub const MAX_DEPTH: usize = 100;
 
@@ -133,12 +134,17 @@ pub fn write_string(out: &mut Vec<u8>, kind: Kind, bytes: &[u8], nested: bool) {
     if !nested {
         return short::extend(out, bytes);
     }
-    if bytes.iter().fold(true, |plain, &byte| plain & (byte > 1)) {
+    if is_above_one(bytes) {
         short::extend(out, bytes);
     } else {
         bytes.iter().for_each(|&byte| if byte > 1 { out.push(byte) } else { out.extend([1, byte + 1]) });
     }
     out.push(END);
+}
+
+#[inline(always)]
+fn is_above_one(bytes: &[u8]) -> bool {
+    for_each_mask(bytes, |lanes| lanes.within_any(&[(0, 1)]), |_, bits| (bits == 0).then_some(())).is_some()
 }
 
 /// Dates, times and durations.

@@ -1,5 +1,7 @@
 //! Copies and comparisons for strings that are mostly short. A call to the C library would cost more than the work.
 
+use crate::runtime::platform::load_short;
+
 /// How many bytes may be written past a string, and then dropped.
 pub const SPARE: usize = 32;
 
@@ -45,6 +47,20 @@ pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
 /// Up to sixteen bytes as a little-endian number.
 #[inline(always)]
 pub fn words(bytes: &[u8]) -> u128 {
+    static MASKS: [u128; 17] = {
+        let (mut masks, mut length) = ([0; 17], 1);
+        while length < masks.len() {
+            masks[length] = u128::MAX >> (128 - 8 * length);
+            length += 1;
+        }
+        masks
+    };
+    load_short(bytes)
+        .zip(MASKS.get(bytes.len()))
+        .map_or_else(|| words_by_length(bytes), |(words, mask)| words & mask)
+}
+
+fn words_by_length(bytes: &[u8]) -> u128 {
     let (low, high) = match (bytes.first_chunk(), bytes.last_chunk()) {
         (Some(first), Some(last)) => (
             u64::from_le_bytes(*first),
@@ -71,16 +87,7 @@ pub fn word(bytes: &[u8]) -> u64 {
 
 #[inline(always)]
 pub fn are_equal(one: &[u8], other: &[u8]) -> bool {
-    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
-        (bytes.first_chunk(), bytes.last_chunk())
-    }
-    one.len() == other.len()
-        && match one.len() {
-            2..4 => ends::<2>(one) == ends(other),
-            4..8 => ends::<4>(one) == ends(other),
-            8..=16 => ends::<8>(one) == ends(other),
-            _ => one == other,
-        }
+    one.len() == other.len() && if one.len() <= 16 { words(one) == words(other) } else { one == other }
 }
 
 #[inline(always)]
@@ -99,5 +106,18 @@ pub fn contains(bytes: &[u8], wanted: u8) -> bool {
                 != 0
         }
         None => has(word(bytes)) & ((1 << (8 * bytes.len())) - 1) != 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_load_gives_what_several_do_at_every_place_in_a_page() {
+        let bytes: Vec<u8> = (0..9000).map(|at| (at % 251 + 1) as u8).collect();
+        for (start, length) in (0..8900).flat_map(|start| (0..=16).map(move |length| (start, length))) {
+            assert_eq!(words(&bytes[start..start + length]), words_by_length(&bytes[start..start + length]));
+        }
     }
 }

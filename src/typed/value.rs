@@ -85,14 +85,17 @@ impl Names {
     /// The column whose name is this string. It looks first at `likely`.
     #[inline(always)]
     pub fn find_text(&self, name: &[u8], likely: usize) -> Option<usize> {
-        let is_it = |column: &usize| {
-            let mut own = &self.tokens[self.edges[*column]..self.edges[column + 1]];
-            token::read_text_length(&mut own).is_some() && short::are_equal(own, name)
-        };
-        Some(likely)
-            .filter(|&likely| likely < self.len())
-            .filter(is_it)
-            .or_else(|| (0..self.len()).find(is_it))
+        if likely < self.len() && self.is_text(likely, name) {
+            Some(likely)
+        } else {
+            (0..self.len()).find(|&column| self.is_text(column, name))
+        }
+    }
+
+    #[inline(always)]
+    fn is_text(&self, column: usize, name: &[u8]) -> bool {
+        let mut own = &self.tokens[self.edges[column]..self.edges[column + 1]];
+        token::read_text_length(&mut own).is_some() && short::are_equal(own, name)
     }
 
     pub fn repeated(&self) -> Option<Token<'_>> {

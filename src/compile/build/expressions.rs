@@ -5,8 +5,11 @@ use std::cell::Cell;
 use super::{Builder, Node};
 use crate::compile::call::{Closure, Frame};
 use crate::compile::ir::{Comparison, Expression, Form, Operator, Site};
-use crate::compile::model::{Dict, Flavor, List, Obj, Slot, each};
+use crate::compile::model::{Dict, Flavor, Kind, List, Obj, Slot, Text, each};
 use crate::compile::ops;
+
+/// An f-string of up to so many parts is put together in one go.
+const FEW_PARTS: usize = 6;
 
 /// The items of a tuple, a list or a call, each with whether it is starred.
 pub(super) struct Items {
@@ -20,11 +23,14 @@ impl Items {
         if self.has_stars {
             return self.spread(frame);
         }
-        let slots = frame.m.slots(self.nodes.len())?;
-        for (slot, (node, _)) in slots.iter().zip(&self.nodes) {
-            slot.set(node.get(frame)?);
-        }
-        Some(slots)
+        frame
+            .m
+            .try_slice(
+                self.nodes.len(),
+                #[inline(always)]
+                |at| self.nodes[at].0.get(frame).map(Slot::new),
+            )
+            .map(|slots| &*slots)
     }
 
     fn spread<'a>(&self, frame: &'a Frame<'a>) -> Option<&'a [Slot<'a>]> {
@@ -173,6 +179,19 @@ impl Builder<'_> {
 
     fn text(&self, parts: &[Expression]) -> Node {
         let parts: Vec<_> = parts.iter().map(|part| self.expression(part)).collect();
+        if parts.len() <= FEW_PARTS {
+            return Node::new(move |frame| {
+                let (m, mut texts, mut is_narrow) = (frame.m, [&[][..]; FEW_PARTS], true);
+                for (bytes, part) in texts.iter_mut().zip(&parts) {
+                    let part = part.get(frame)?;
+                    let text =
+                        if part.is(Kind::Str) { part } else { m.string(|out| ops::write_str(m, part, out))? }
+                            .text()?;
+                    (*bytes, is_narrow) = (text.bytes, is_narrow & text.is_narrow);
+                }
+                Some(Text { bytes: m.joined(texts, parts.len())?, is_narrow, is_bytes: false }.into())
+            });
+        }
         Node::new(move |frame| {
             frame.m.string(|out| {
                 parts.iter().try_for_each(|part| ops::write_str(frame.m, part.get(frame)?, out))

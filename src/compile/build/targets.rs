@@ -11,6 +11,8 @@ use crate::compile::ops::{self, Member};
 
 pub enum Target {
     Local(usize),
+    /// Unpacks into these, which is the usual way to unpack.
+    Locals(Site, Box<[usize]>),
     Other(Box<Other>),
 }
 
@@ -21,11 +23,20 @@ pub enum Other {
     Field(Site, Node, Member),
 }
 
+fn local(target: &ir::Target) -> Option<usize> {
+    if let &ir::Target::Variable(0, slot) = target { Some(slot as usize) } else { None }
+}
+
 impl Builder<'_> {
     pub(super) fn target(&self, target: &ir::Target) -> Target {
         Target::Other(Box::new(match target {
             &ir::Target::Variable(0, slot) => return Target::Local(slot as usize),
             &ir::Target::Variable(out, slot) => Other::Outer(out, slot),
+            ir::Target::Unpack(site, targets, None)
+                if let Some(slots) = targets.iter().map(local).collect() =>
+            {
+                return Target::Locals(*site, slots);
+            }
             ir::Target::Unpack(site, targets, star) => {
                 Other::Unpack(*site, targets.iter().map(|target| self.target(target)).collect(), *star)
             }
@@ -42,6 +53,13 @@ impl Target {
     pub fn set<'a>(&self, frame: &'a Frame<'a>, value: Obj<'a>) -> Option<()> {
         match self {
             Self::Local(slot) => frame.slots.get(*slot).map(|slot| slot.set(value)),
+            Self::Locals(site, slots) => {
+                for (&slot, item) in slots.iter().zip(frame.m.at(*site, frame.m.unpack(value, slots.len()))?)
+                {
+                    frame.slots.get(slot)?.set(item.get());
+                }
+                Some(())
+            }
             Self::Other(other) => other.set(frame, value),
         }
     }
@@ -51,6 +69,7 @@ impl Target {
     fn slot<'a>(&self, frame: &'a Frame<'a>) -> Option<&'a Slot<'a>> {
         match self {
             Self::Local(slot) => frame.slots.get(*slot),
+            Self::Locals(..) => None,
             Self::Other(other) => other.slot(frame),
         }
     }
@@ -96,12 +115,12 @@ impl Other {
         let m = frame.m;
         match self {
             Self::Unpack(site, targets, None) => {
-                let mut items = m.at(*site, m.unpack(value, targets.len()))?;
+                let items = m.at(*site, m.unpack(value, targets.len()))?;
                 // A target could change the list that is being unpacked.
-                if !targets.iter().all(|target| matches!(target, Target::Local(_))) {
-                    items = m.slice(items.len(), |at| items[at].clone())?;
-                }
-                targets.iter().zip(items).try_for_each(|(target, item)| target.set(frame, item.get()))
+                targets
+                    .iter()
+                    .zip(m.slice(items.len(), |at| items[at].clone())?)
+                    .try_for_each(|(target, item)| target.set(frame, item.get()))
             }
             &Self::Unpack(site, ref targets, Some(star)) => {
                 let items = m.at(site, m.collect(value))?.items();

@@ -27,6 +27,8 @@ pub struct Dict<'a> {
     /// Open addressing. Each holds the high half of a hash and the place of a value in `slots`, or else 0.
     index: Cell<&'a [Cell<u64>]>,
     length: Cell<usize>,
+    /// Until there is an index, a bit for each string among the keys. Most that are not there are told by this.
+    bits: Cell<u64>,
     /// Goes up whenever a key comes or goes, which ends any iteration.
     pub(super) version: Cell<u32>,
     /// A row whose cells have not been copied in. Only `find` leaves it so.
@@ -49,8 +51,8 @@ pub struct View<'a>(pub &'a Dict<'a>, pub Part);
 impl<'a> Dict<'a> {
     #[inline(always)]
     fn over(room: &'a [Slot<'a>], flavor: Flavor<'a>, row: Option<(&'a dyn Table, u32)>) -> Self {
-        let (index, length, version) = Default::default();
-        Self { slots: List::over(room, 0), index, length, version, row: Cell::new(row), flavor }
+        let (index, length, bits, version) = Default::default();
+        Self { slots: List::over(room, 0), index, length, bits, version, row: Cell::new(row), flavor }
     }
 
     #[inline(always)]
@@ -112,9 +114,25 @@ impl<'a> Dict<'a> {
         }
     }
 
-    /// The place of the key's value, which is 0 if there is none; and the key's hash, if there is an index.
+    /// The place of the key's value, which is 0 if there is none; and the key's hash, or with no index its bit.
     #[inline(always)]
     fn locate(&self, m: M<'a>, key: Obj<'a>) -> Option<(usize, u64)> {
+        let Some(text) = key.as_str().filter(|text| text.len() <= 16 && self.index.get().is_empty()) else {
+            return self.locate_any(m, key);
+        };
+        let words = short::words(text);
+        let bit = 1 << ((words as u64 ^ (words >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58);
+        if self.bits.get() & bit != 0 {
+            for (entry, [own, _]) in self.slots.items().as_chunks().0.iter().enumerate() {
+                if own.get().has_head_of(key) && short::words(own.get().as_str()?) == words {
+                    return Some((2 * entry + 1, bit));
+                }
+            }
+        }
+        Some((0, bit))
+    }
+
+    fn locate_any(&self, m: M<'a>, key: Obj<'a>) -> Option<(usize, u64)> {
         let (slots, index) = (self.slots.items(), self.index.get());
         let is_key = |own: Obj<'a>| match key.as_str() {
             Some(text) => Some(own.has_head_of(key) && short::are_equal(own.as_str()?, text)),
@@ -151,17 +169,30 @@ impl<'a> Dict<'a> {
     }
 
     /// As `find`. `column` is where the last row had this key.
+    #[inline(always)]
     pub fn find_near(&self, m: M<'a>, key: Obj<'a>, column: &Cell<usize>) -> Out<'a> {
+        if self.row.get().is_some() { self.find_in_row(m, key, column) } else { self.find_filled(m, key) }
+    }
+
+    #[inline(always)]
+    fn find_filled(&self, m: M<'a>, key: Obj<'a>) -> Out<'a> {
+        let (place, _) = self.locate(m, key)?;
+        Some(if place == 0 { Obj::ABSENT } else { self.slots.items()[place].get() })
+    }
+
+    fn find_in_row(&self, m: M<'a>, key: Obj<'a>, column: &Cell<usize>) -> Out<'a> {
         if let (Some((table, row)), Some(name)) = (self.row.get(), key.as_str()) {
             let Some(found) = table.names().find_text(name, column.get()) else { return Some(Obj::ABSENT) };
             column.set(found);
             // A list or a dict must be the same one each time, so the row is copied in for those.
-            if let Some(token) = table.cell(row, found).token() {
-                return if let Token::Str(text) = token { Some(Obj::str(text)) } else { m.of_token(token) };
+            let cell = table.cell(row, found);
+            if let crate::typed::View::Scalar(Token::Str(text)) = cell.view() {
+                return Some(Obj::str(text));
+            } else if let Some(token) = cell.token() {
+                return m.of_token(token);
             }
         }
-        let (place, _) = self.filled(m)?.locate(m, key)?;
-        Some(if place == 0 { Obj::ABSENT } else { self.slots.items()[place].get() })
+        self.filled(m)?.find_filled(m, key)
     }
 
     /// The dict's own key that equals this one, which is absent if there is none.
@@ -190,6 +221,7 @@ impl<'a> Dict<'a> {
     }
 
     /// The slot of the key's value. If the key is new the slot is absent, and must be set at once.
+    #[inline(always)]
     pub fn entry(&self, m: M<'a>, key: Obj<'a>) -> Option<&'a Slot<'a>> {
         let slots = self.slots.items_to_change()?;
         let (place, hash) = self.locate(m, key)?;
@@ -204,7 +236,7 @@ impl<'a> Dict<'a> {
         match self.slots.len() {
             slots if slots <= self.index.get().len() => self.enter(hash >> 32 << 32 | (slots - 1) as u64),
             slots if slots > 2 * FEW => self.reindex(m, key)?,
-            _ => {}
+            _ => self.bits.update(|bits| bits | hash),
         }
         self.slots.items().last()
     }
@@ -218,6 +250,7 @@ impl<'a> Dict<'a> {
         index[at & (index.len() - 1)].set(held);
     }
 
+    #[cold]
     fn reindex(&self, m: M<'a>, newest: Obj<'a>) -> Option<()> {
         let old = self.index.replace(m.slice((2 * self.slots.len()).next_power_of_two(), |_| Cell::new(0))?);
         let enter = |place: usize, key| hash(m, key).map(|hash| self.enter(hash >> 32 << 32 | place as u64));

@@ -20,12 +20,12 @@ pub struct Text<'a> {
 
 #[inline(always)]
 pub fn is_ascii(bytes: &[u8]) -> bool {
-    let word = |eight: &[u8; 8]| u64::from_le_bytes(*eight);
-    let all = match bytes.last_chunk() {
-        Some(last) => bytes.as_chunks().0.iter().fold(word(last), |all, eight| all | word(eight)),
-        None => short::word(bytes),
+    let words = |sixteen: &[u8; 16]| u128::from_le_bytes(*sixteen);
+    let all = match bytes.last_chunk().filter(|_| bytes.len() > 16) {
+        Some(last) => bytes.as_chunks().0.iter().fold(words(last), |all, sixteen| all | words(sixteen)),
+        None => short::words(bytes),
     };
-    all & 0x8080_8080_8080_8080 == 0
+    all & u128::from_ne_bytes([0x80; 16]) == 0
 }
 
 #[inline(always)]
@@ -147,11 +147,7 @@ impl<'a> Text<'a> {
         let size = self.bytes.len() + other.bytes.len();
         let typed = |bytes| Some(Self { bytes, is_narrow: self.is_narrow && other.is_narrow, ..self }.into());
         if size < LONG {
-            let bytes = m.slice(size, |_| 0)?;
-            let (head, tail) = bytes.split_at_mut(self.bytes.len());
-            head.copy_from_slice(self.bytes);
-            tail.copy_from_slice(other.bytes);
-            return typed(bytes);
+            return typed(m.joined([self.bytes, other.bytes], 2)?);
         }
         let mut buffers = m.growing()?.buffers.borrow_mut();
         let own = buffers.iter().position(|buffer| std::ptr::eq(buffer.filled(), self.bytes));

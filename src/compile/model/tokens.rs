@@ -58,10 +58,11 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     fn container(&'a self, token: Token, mut next: impl FnMut() -> Out<'a>) -> Out<'a> {
-        let slots = self.slots(token.items()?)?;
-        for slot in slots {
-            slot.set(next()?);
-        }
+        let slots = &*self.try_slice(
+            token.items()?,
+            #[inline(always)]
+            |_| next().map(Slot::new),
+        )?;
         match token {
             Token::Tuple(_) => Some(Obj::tuple(slots)),
             Token::List(length) => self.hold(List::over(slots, length)),
@@ -143,7 +144,18 @@ impl<'a> Emitted<'a> {
 
     #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) -> Option<()> {
-        self.write_within(out, 0, out.len() + self.0.memory())
+        // A tuple of a few scalars is the commonest value by far.
+        match self.1.as_tuple().filter(|items| self.1.class() == 0 && items.len() < 16) {
+            Some(items) => {
+                let limit = out.len() + self.0.memory();
+                Token::Tuple(items.len()).write(out);
+                for item in items {
+                    Self(self.0, item.get()).write_within(out, 1, limit)?;
+                }
+                Some(())
+            }
+            None => self.write_within(out, 0, out.len() + self.0.memory()),
+        }
     }
 
     /// Containers that share their items can unfold without bound, so there is a `limit` to the buffer.
@@ -232,10 +244,10 @@ impl<'a> Emitted<'a> {
 
     fn write_other_key(self, out: &mut Vec<u8>, depth: usize, purpose: Purpose) -> Option<bool> {
         let Self(m, object) = self;
-        if let Some(token) = self.token() {
-            return key::write_scalar(out, token, depth > 0 || purpose != Purpose::Group);
-        }
         let Some(items) = object.as_tuple() else {
+            if let Some(token) = self.token() {
+                return key::write_scalar(out, token, depth > 0 || purpose != Purpose::Group);
+            }
             let mut tokens = Vec::new();
             self.write(&mut tokens)?;
             return key::write_tokens(out, &mut &tokens[..], depth, purpose);

@@ -23,12 +23,17 @@ pub struct Columns<'a> {
     /// For each column that is not spare, the index of its field.
     kept: Vec<(usize, Option<&'a ColumnType>)>,
     spare: Vec<usize>,
+    /// Whether every field has a name, and stands for its own text.
+    are_texts: bool,
 }
 
 /// One row, as a table.
 pub struct Cells<'a> {
     pub names: &'a Arc<Names>,
+    /// There are none if each cell is just the text of its field, which lies in `bytes`.
     pub values: &'a [Value<'a>],
+    bytes: &'a [u8],
+    fields: &'a [Field],
     pub are_converted: bool,
 }
 
@@ -38,7 +43,10 @@ impl Table for Cells<'_> {
     }
 
     fn cell(&self, _: u32, column: usize) -> Value<'_> {
-        self.values[column]
+        self.values
+            .get(column)
+            .copied()
+            .unwrap_or_else(|| Value::scalar(Token::Str(&self.bytes[self.fields[column].span.clone()])))
     }
 }
 
@@ -73,6 +81,11 @@ impl<'a> Columns<'a> {
         }
         let types = labels().map(|label| csv.types.iter().find(|one| one.label.token() == label));
         Ok(Self {
+            are_texts: spare.is_empty()
+                && csv.types.is_empty()
+                && csv.null_values.is_empty()
+                && !is_raw
+                && !texts.is_empty(),
             csv,
             header,
             is_raw,
@@ -93,14 +106,14 @@ impl<'a> Columns<'a> {
         self.kept.len() > 1 && names.len() == fields.len() && fields.iter().zip(names).all(is_name)
     }
 
-    /// `mend` is given each cell's text, and may replace it.
+    /// `mend` is given each cell's text, and may replace it. Without it, the text is sound.
     #[inline(always)]
     pub fn cells<'r>(
         &'r self,
         bytes: &'r [u8],
-        fields: &[Field],
+        fields: &'r [Field],
         arena: &'r Bump,
-        mend: impl Fn(&'r [u8]) -> Result<&'r [u8], Message>,
+        mend: Option<impl Fn(&'r [u8]) -> Result<&'r [u8], Message>>,
     ) -> Result<Cells<'r>, Message> {
         if fields.len() != self.header.grammar.width {
             return Err(message!(
@@ -108,6 +121,10 @@ impl<'a> Columns<'a> {
                 fields.len(),
                 self.header.grammar.width
             ));
+        }
+        if self.are_texts && mend.is_none() && !fields.iter().fold(false, |any, field| any | field.is_escaped)
+        {
+            return Ok(Cells { names: &self.names, values: &[], bytes, fields, are_converted: true });
         }
         if let Some(text) = self
             .spare
@@ -131,7 +148,7 @@ impl<'a> Columns<'a> {
                 self.header.grammar.unescape(field, bytes, |byte| plain.push(byte));
                 text = plain.into_bump_slice();
             }
-            text = mend(text)?;
+            text = mend.as_ref().map_or(Ok(text), |mend| mend(text))?;
             *value = match typed {
                 None => Value::scalar(if self.is_raw { Token::Bytes(text) } else { Token::Str(text) }),
                 Some(typed) => match typed
@@ -147,7 +164,7 @@ impl<'a> Columns<'a> {
                 },
             };
         }
-        Ok(Cells { names: &self.names, values, are_converted })
+        Ok(Cells { names: &self.names, values, bytes, fields, are_converted })
     }
 }
 

@@ -50,14 +50,18 @@ impl<'a> Attempts<'a> {
         given: Given<L>,
         work: impl for<'m> FnOnce(M<'m>, Obj<'m>, &'m L) -> Option<()>,
     ) -> Result<bool> {
-        let Some(program) = self.job.program.as_ref().filter(|program| program.has(function.callable)) else {
+        if self.runner.is_none() {
+            self.runner =
+                self.job.program.as_ref().map(|program| Box::new(Runner::new(program, self.context)));
+        }
+        let Some(runner) = self.runner.as_mut().filter(|runner| runner.has(function.callable)) else {
             return Ok(false);
         };
         if self.misses > MOST_MISSES {
             self.misses -= 1;
             return Ok(self.note_redone(function));
         }
-        let runner = self.runner.get_or_insert_with(|| Box::new(Runner::new(program, self.context)));
+
         match runner.run(
             self.context,
             (function.callable, given.place, given.lent),
@@ -82,6 +86,7 @@ impl<'a> Attempts<'a> {
         }
     }
 
+    #[cold]
     fn note_redone(&mut self, function: Function) -> bool {
         *self.counters.redone.entry((function.callable, self.site)).or_default() += 1;
         false

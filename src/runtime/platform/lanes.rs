@@ -46,6 +46,24 @@ impl Lanes {
     }
 }
 
+/// From 1 to 16 bytes as a little-endian number, whose other bytes may be anything. `None` if that takes more than
+/// one load. Strings differ in length at random, so a branch on that would often be guessed wrong.
+#[inline(always)]
+pub fn load_short(bytes: &[u8]) -> Option<u128> {
+    #[cfg(target_arch = "x86_64")]
+    if (1..=16).contains(&bytes.len()) && bytes.as_ptr().addr() % 4096 <= 4096 - 16 {
+        let (low, high): (u64, u64);
+        // SAFETY: the sixteen bytes lie in the page of the first, so they can be read. What lies past the slice is
+        // read by the processor and not by Rust, and comes back as a plain number.
+        unsafe {
+            std::arch::asm!("mov {0}, [{2}]", "mov {1}, [{2} + 8]", out(reg) low, lateout(reg) high, in(reg) bytes.as_ptr(), options(pure, readonly, nostack, preserves_flags));
+        }
+        return Some(u128::from(high) << 64 | u128::from(low));
+    }
+    let _ = bytes;
+    None
+}
+
 /// Gives `visit` the start of each 64 bytes, and the bits that `marks` gives for them.
 #[inline(always)]
 pub fn for_each_mask(
@@ -54,27 +72,24 @@ pub fn for_each_mask(
     mut visit: impl FnMut(usize, u64) -> Option<()>,
 ) -> Option<()> {
     let Some(last) = bytes.len().checked_sub(16) else {
-        let mut padded = [0; 16];
-        padded[..bytes.len()].copy_from_slice(bytes);
+        let padded = load_short(bytes)
+            .map_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)), u128::to_le_bytes);
         return visit(0, u64::from(marks(Lanes(padded))) & ((1 << bytes.len()) - 1));
     };
-    (0..bytes.len()).step_by(64).try_for_each(
-        #[inline(always)]
-        |base| {
-            // Near the end, a load steps back so as to stay inside, and its first bits are dropped.
-            let sixteen = |at: usize| {
-                let lanes = Lanes(*bytes[at.min(last)..].first_chunk().unwrap_or(&[0; 16]));
-                u64::from(marks(lanes)) >> (at - at.min(last)).min(16)
-            };
-            visit(
-                base,
-                sixteen(base)
-                    | sixteen(base + 16) << 16
-                    | sixteen(base + 32) << 32
-                    | sixteen(base + 48) << 48,
-            )
-        },
-    )
+    let mut base = 0;
+    while base < bytes.len() {
+        // Near the end, a load steps back so as to stay inside, and its first bits are dropped.
+        let mut bits = 0;
+        for offset in [0, 16, 32, 48] {
+            let start = (base + offset).min(last);
+            bits |= u64::from(marks(Lanes(*bytes[start..].first_chunk()?)))
+                >> (base + offset - start).min(16)
+                << offset;
+        }
+        visit(base, bits)?;
+        base += 64;
+    }
+    Some(())
 }
 
 #[cfg(test)]
