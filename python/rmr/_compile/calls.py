@@ -32,7 +32,17 @@ _TYPES = {
     "collections.abc.Mapping": ["dict"],
 }
 # Where a function of `re` takes its flags.
-_FLAGS_AT = {"compile": 1, "search": 2, "match": 2, "fullmatch": 2, "findall": 2, "finditer": 2, "split": 3, "sub": 4, "subn": 4}
+_FLAGS_AT = {
+    "compile": 1,
+    "search": 2,
+    "match": 2,
+    "fullmatch": 2,
+    "findall": 2,
+    "finditer": 2,
+    "split": 3,
+    "sub": 4,
+    "subn": 4,
+}
 
 
 class Calls(Expressions):
@@ -72,7 +82,9 @@ class Calls(Expressions):
                 return self._method(self.constant(bound[0], node.func), bound[1], node)
             name = f"rmr.context.{bound[1]}"
         if name == "isinstance" and len(node.args) == 2 and (kinds := self._types(node.args[1])) is not None:
-            return nodes.call(site, ".isinstance", self.value(node.args[0]), self.constant(tuple(kinds), node))
+            return nodes.call(
+                site, ".isinstance", self.value(node.args[0]), self.constant(tuple(kinds), node)
+            )
         if library.is_known(name):
             arguments = self._arguments(node)
             if not self._fits(name, False, node):
@@ -80,8 +92,13 @@ class Calls(Expressions):
             self._prepare(name, callee, node)
             return Node("call", site, Node("operation", name), arguments)
         if isinstance(callee, types.MethodType) and callee.__name__ == "_make" and len(node.args) == 1:
-            if self.captures.class_number(callee.__self__, self.place(node)) is not None and not callee.__self__._field_defaults:
-                return nodes.call(site, self.constant(callee.__self__, node), Node("starred", self.value(node.args[0])))
+            if (
+                self.captures.class_number(callee.__self__, self.place(node)) is not None
+                and not callee.__self__._field_defaults
+            ):
+                return nodes.call(
+                    site, self.constant(callee.__self__, node), Node("starred", self.value(node.args[0]))
+                )
         if specialised := self._specialised(callee, node):
             return specialised
         made = self.captures.value(callee, self.place(node))
@@ -116,7 +133,9 @@ class Calls(Expressions):
         if flags_at and node.args:
             given = [*node.args[flags_at:], *(one.value for one in node.keywords if one.arg == "flags")]
             known = [self._peek(one) for one in [node.args[0], *given]]
-            if isinstance(known[0], str | bytes) and all(isinstance(one, int | re.RegexFlag) for one in known[1:]):
+            if isinstance(known[0], str | bytes) and all(
+                isinstance(one, int | re.RegexFlag) for one in known[1:]
+            ):
                 captures.check_pattern(known[0], sum(known[1:]), self.place(node))
 
     def _peek(self, node: ast.expr) -> Any:
@@ -127,19 +146,31 @@ class Calls(Expressions):
         root = node
         while isinstance(root, ast.Attribute):
             root = root.value
-        is_known = isinstance(root, ast.Constant) or (isinstance(root, ast.Name) and not isinstance(self.scope.find(root.id), Node))
+        is_known = isinstance(root, ast.Constant) or (
+            isinstance(root, ast.Name) and not isinstance(self.scope.find(root.id), Node)
+        )
         resolved = self.resolve(node) if is_known else None
         return resolved.value if isinstance(resolved, Static) else None
 
     def classes(self, node: ast.expr) -> list[Any] | None:
         """The classes that an `except` or an `isinstance` names."""
-        if isinstance(node, ast.Call) and self._peek(node.func) is type and ast.unparse(node.args[0]) == "None":
+        if (
+            isinstance(node, ast.Call)
+            and self._peek(node.func) is type
+            and ast.unparse(node.args[0]) == "None"
+        ):
             return [type(None)]
         found = [self.classes(one) for one in node.elts] if isinstance(node, ast.Tuple) else None
         if found is not None:
             return None if None in found else [kind for kinds in found for kind in kinds or []]
         known = self._peek(node)
-        kinds = [*known.__args__] if isinstance(known, types.UnionType) else [*known] if isinstance(known, tuple) else [known]
+        kinds = (
+            [*known.__args__]
+            if isinstance(known, types.UnionType)
+            else [*known]
+            if isinstance(known, tuple)
+            else [known]
+        )
         return kinds if all(isinstance(kind, type) for kind in kinds) else None
 
     def _types(self, node: ast.expr) -> list[str | int] | None:

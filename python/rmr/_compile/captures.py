@@ -69,8 +69,16 @@ class Captures:
         if isinstance(thing, types.FunctionType):
             return self.lower(thing, {}, site) if library.is_followed(thing) else None
         if isinstance(thing, types.MethodType) and isinstance(thing.__func__, types.FunctionType):
-            return self.lower(thing.__func__, {0: thing.__self__}, site) if library.is_followed(thing.__func__) else None
-        if library.is_users(thing) and not isinstance(thing, type) and (method := self.attribute(thing, "__call__")) is not MISSING:
+            return (
+                self.lower(thing.__func__, {0: thing.__self__}, site)
+                if library.is_followed(thing.__func__)
+                else None
+            )
+        if (
+            library.is_users(thing)
+            and not isinstance(thing, type)
+            and (method := self.attribute(thing, "__call__")) is not MISSING
+        ):
             return self.value(method, site) if isinstance(method, types.MethodType) else None
         parts = self._parts(thing, site)
         if parts is None:
@@ -79,7 +87,9 @@ class Captures:
         if None in items:
             return None
         is_shared = any(item and item.kind == "constant" and unit.shares[item.parts[0]] for item in items)
-        return unit.constant(parts[1](*items), IS_SHARED * isinstance(thing, _MUTABLE) | HOLDS_SHARED * is_shared, site)
+        return unit.constant(
+            parts[1](*items), IS_SHARED * isinstance(thing, _MUTABLE) | HOLDS_SHARED * is_shared, site
+        )
 
     def _parts(self, thing: Any, site: Site) -> tuple[list[Any], Callable[..., Node]] | None:
         """What an object is made of, and how to make it again of those."""
@@ -113,7 +123,10 @@ class Captures:
             names, count = [*thing.keywords], 1 + len(thing.args)
 
             def partial(*parts: Node) -> Node:
-                arguments = {"positional": [*parts[:count]], "keywords": [*zip(names, parts[count:], strict=True)]}
+                arguments = {
+                    "positional": [*parts[:count]],
+                    "keywords": [*zip(names, parts[count:], strict=True)],
+                }
                 return Node("call", 0, Node("operation", "functools.partial"), arguments)
 
             return [thing.func, *thing.args, *thing.keywords.values()], partial
@@ -124,7 +137,9 @@ class Captures:
             function = inner and self._unit.function_of(inner)
             # One that calls itself may need its cache to finish at all.
             if function and function.is_lowered:
-                return [thing.__wrapped__], functools.partial(calling, "functools.partial", Node("operation", ".cached"))
+                return [thing.__wrapped__], functools.partial(
+                    calling, "functools.partial", Node("operation", ".cached")
+                )
         if isinstance(thing, type) and (number := self.class_number(thing, site)) is not None:
             return self._constructor(thing, number, site)
         if bound := library.bound_method(thing):
@@ -133,7 +148,9 @@ class Captures:
                 return [owner], lambda owner: Node("attribute", 0, owner, name)
         return None
 
-    def _constructor(self, kind: Any, number: int, site: Site) -> tuple[list[Any], Callable[..., Node]] | None:
+    def _constructor(
+        self, kind: Any, number: int, site: Site
+    ) -> tuple[list[Any], Callable[..., Node]] | None:
         """A function that makes an instance of the fields that it is given."""
         from rmr._compile import classes
 
@@ -157,7 +174,9 @@ class Captures:
 
         def make(*given: Node) -> Node:
             rest = iter(given)
-            values = [Node("operation", ".unordered") if one is classes.FACTORY else next(rest) for one in defaults]
+            values = [
+                Node("operation", ".unordered") if one is classes.FACTORY else next(rest) for one in defaults
+            ]
             return Node("function", function.number, values, False)
 
         return [one for one in defaults if one is not classes.FACTORY], make
@@ -203,7 +222,9 @@ class Captures:
             value = MISSING
         elif isinstance(on_class, property):
             value = MISSING if owner is kind else on_class
-        elif owner is not kind and name in getattr(owner, "__dict__", {}) and not hasattr(on_class, "__set__"):
+        elif (
+            owner is not kind and name in getattr(owner, "__dict__", {}) and not hasattr(on_class, "__set__")
+        ):
             value = vars(owner)[name]
         else:
             is_plain = not hasattr(type(on_class), "__get__") or (
@@ -217,4 +238,6 @@ def check_pattern(pattern: str | bytes, flags: int, site: Site) -> None:
     from rmr._compile import patterns
 
     if isinstance(unfit := patterns.translate(pattern, int(flags)), str):
-        raise Refusal(site._replace(construct=f"a regular expression with {unfit}", advice="write it without that"))
+        raise Refusal(
+            site._replace(construct=f"a regular expression with {unfit}", advice="write it without that")
+        )

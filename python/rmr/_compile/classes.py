@@ -53,10 +53,19 @@ def _is_made(function: Any) -> bool:
 
 def _is_plain_dataclass(kind: Any) -> bool:
     fields, params = kind.__dataclass_fields__.values(), kind.__dataclass_params__
-    are_plain = all(one.init and one.compare and one.hash is None and one._field_type.name == "_FIELD" for one in fields)
-    has_bases = any("__dataclass_fields__" in vars(base) or base.__module__ != "builtins" for base in kind.__mro__[1:])
+    are_plain = all(
+        one.init and one.compare and one.hash is None and one._field_type.name == "_FIELD" for one in fields
+    )
+    has_bases = any(
+        "__dataclass_fields__" in vars(base) or base.__module__ != "builtins" for base in kind.__mro__[1:]
+    )
     has_descriptors = any(hasattr(one.default, "__get__") for one in fields)
-    return bool(are_plain and params.init and params.eq and not (has_bases or has_descriptors or any(one.kw_only for one in fields)))
+    return bool(
+        are_plain
+        and params.init
+        and params.eq
+        and not (has_bases or has_descriptors or any(one.kw_only for one in fields))
+    )
 
 
 def constructor(kind: Any) -> tuple[str, list[Any], list[Any]]:
@@ -66,8 +75,13 @@ def constructor(kind: Any) -> tuple[str, list[Any], list[Any]]:
         factories = [None] * len(names)
     else:
         missing, fields = sys.modules["dataclasses"].MISSING, kind.__dataclass_fields__.values()
-        names, factories = [*kind.__dataclass_fields__], [None if one.default_factory is missing else one.default_factory for one in fields]
-        defaults = [FACTORY if factory else one.default for one, factory in zip(fields, factories, strict=True)]
+        names, factories = (
+            [*kind.__dataclass_fields__],
+            [None if one.default_factory is missing else one.default_factory for one in fields],
+        )
+        defaults = [
+            FACTORY if factory else one.default for one, factory in zip(fields, factories, strict=True)
+        ]
         defaults = [default for default in defaults if default is not missing]
     required = len(names) - len(defaults)
     return ", ".join(name + "=" * (at >= required) for at, name in enumerate(names)), defaults, factories

@@ -28,7 +28,9 @@ PURE = "keep to plain data and to the built-in functions that compile"
 class Context:
     """`outermost` is the user's function object, whose cells and globals the names outside all scopes are."""
 
-    def __init__(self, unit: Unit, captures: Captures, outermost: types.FunctionType, function: Function, scope: Scope) -> None:
+    def __init__(
+        self, unit: Unit, captures: Captures, outermost: types.FunctionType, function: Function, scope: Scope
+    ) -> None:
         self.unit, self.captures, self.outermost = unit, captures, outermost
         self.function, self.scope = function, scope
         # How many branches and handlers the code that is being lowered is in.
@@ -79,11 +81,22 @@ class Context:
 
     def unknown(self, value: Any, node: Any, operands: Sequence[Node] = ()) -> Node:
         """A gap for a library's object. The user's own could change anything, so it stops the whole function."""
-        owner = getattr(value, "__self__", value) if isinstance(value, types.MethodType | types.BuiltinMethodType) else value
+        owner = (
+            getattr(value, "__self__", value)
+            if isinstance(value, types.MethodType | types.BuiltinMethodType)
+            else value
+        )
         is_data = isinstance(owner, list | tuple | dict | set | frozenset)
         if is_data and type(owner).__name__ == "defaultdict":
-            raise self.refuse(node, f"{_Text(node)} is a defaultdict, which a read may change", "use dict.get")
-        if library.is_users(owner) and not isinstance(value, types.FunctionType) or is_data or library.name_of(value) in library.UNBOUNDED:
+            raise self.refuse(
+                node, f"{_Text(node)} is a defaultdict, which a read may change", "use dict.get"
+            )
+        if (
+            library.is_users(owner)
+            and not isinstance(value, types.FunctionType)
+            or is_data
+            or library.name_of(value) in library.UNBOUNDED
+        ):
             raise self.refuse(node, "", "use functions, plain data, named tuples and dataclasses")
         return self.gap(node, PURE, operands)
 
@@ -108,9 +121,20 @@ class Context:
         thing, name = owner.value, node.attr
         if isinstance(thing, _core.Context) and name != "count":
             operation = f"rmr.context.{name}"
-            return nodes.call(self.site(node), operation) if library.is_known(operation) else self.gap(node, PURE)
-        is_namespace = type(thing).__name__ in ("SimpleNamespace", "Namespace") or isinstance(thing, _core.Context)
-        is_open = isinstance(thing, types.ModuleType | type) or is_namespace or library.is_users(thing) or type(thing).__module__.startswith("rmr.")
+            return (
+                nodes.call(self.site(node), operation)
+                if library.is_known(operation)
+                else self.gap(node, PURE)
+            )
+        is_namespace = type(thing).__name__ in ("SimpleNamespace", "Namespace") or isinstance(
+            thing, _core.Context
+        )
+        is_open = (
+            isinstance(thing, types.ModuleType | type)
+            or is_namespace
+            or library.is_users(thing)
+            or type(thing).__module__.startswith("rmr.")
+        )
         if not is_open or isinstance(thing, tuple | list | dict | str):
             return None
         if name.startswith("__") and not name.endswith("__"):

@@ -40,7 +40,9 @@ class Expressions(Context, abc.ABC):
             return found or self._member(self.settled(owner, node.value), node)
         lower = getattr(self, f"_{type(node).__name__.lower()}", None)
         if lower is None:
-            raise self.refuse(node, "", "yield only as a statement" if "Yield" in type(node).__name__ else PURE)
+            raise self.refuse(
+                node, "", "yield only as a statement" if "Yield" in type(node).__name__ else PURE
+            )
         lowered: Node | Static = lower(node)
         return lowered
 
@@ -76,7 +78,9 @@ class Expressions(Context, abc.ABC):
 
     def _tuple(self, node: ast.Tuple) -> Node | Static:
         items = [*map(self.resolve, node.elts)]
-        if all(isinstance(item, Static) for item in items) and all(isinstance(one, ast.Constant) for one in node.elts):
+        if all(isinstance(item, Static) for item in items) and all(
+            isinstance(one, ast.Constant) for one in node.elts
+        ):
             return Static(ast.literal_eval(node))
         return Node("tuple", [*map(self.settled, items, node.elts)])
 
@@ -118,7 +122,11 @@ class Expressions(Context, abc.ABC):
         operand = node.operand
         if isinstance(node.op, ast.Not):
             return Node("not", self.value(operand))
-        if isinstance(node.op, ast.USub) and isinstance(operand, ast.Constant) and isinstance(operand.value, int | float):
+        if (
+            isinstance(node.op, ast.USub)
+            and isinstance(operand, ast.Constant)
+            and isinstance(operand.value, int | float)
+        ):
             return Static(-operand.value)
         return nodes.call(self.site(node), _UNARY[type(node.op)], self.value(operand))
 
@@ -134,10 +142,16 @@ class Expressions(Context, abc.ABC):
         first, rest = self.value(node.left), []
         for operator, side in zip(node.ops, node.comparators, strict=True):
             is_search = isinstance(operator, ast.In | ast.NotIn) and side is node.comparators[-1]
-            if is_search and isinstance(side, ast.List | ast.Set) and all(isinstance(one, ast.Constant) for one in side.elts):
+            if (
+                is_search
+                and isinstance(side, ast.List | ast.Set)
+                and all(isinstance(one, ast.Constant) for one in side.elts)
+            ):
                 # Nothing can change these, so they are made once.
                 members = ast.literal_eval(side)
-                value = self.constant(tuple(members) if isinstance(side, ast.List) else frozenset(members), side)
+                value = self.constant(
+                    tuple(members) if isinstance(side, ast.List) else frozenset(members), side
+                )
             else:
                 value = self.value(side)
             rest.append((type(operator).__name__, value))
@@ -150,17 +164,25 @@ class Expressions(Context, abc.ABC):
 
     def _subscript(self, node: ast.Subscript) -> Node:
         owner, key, site = self.resolve(node.value), node.slice, self.site(node)
-        if isinstance(owner, Static) and type(owner.value) is collections.defaultdict and not isinstance(key, ast.Slice):
+        if (
+            isinstance(owner, Static)
+            and type(owner.value) is collections.defaultdict
+            and not isinstance(key, ast.Slice)
+        ):
             return self._defaulted(owner.value, node)
         base = self.settled(owner, node.value)
         if isinstance(key, ast.Slice):
-            return Node("slice", site, [base, *(self.optional(one, node) for one in (key.lower, key.upper, key.step))])
+            return Node(
+                "slice", site, [base, *(self.optional(one, node) for one in (key.lower, key.upper, key.step))]
+            )
         return Node("index", site, [base, self.value(key)])
 
     def _defaulted(self, table: Any, node: ast.Subscript) -> Node:
         """Any other use of it is refused, so the keys that reads add cannot be seen."""
         factory = table.default_factory
-        constants = getattr(getattr(factory, "__code__", None), "co_names", None) == () and not factory.__closure__
+        constants = (
+            getattr(getattr(factory, "__code__", None), "co_names", None) == () and not factory.__closure__
+        )
         default = factory() if factory in (int, float, str, bool) or constants else self
         if type(default) not in (int, float, str, bool, type(None)):
             return self.unknown(table, node.value)
@@ -184,7 +206,9 @@ class Expressions(Context, abc.ABC):
         return nodes.call(self.site(node), "set", self._comprehension(node, node.elt, ""))
 
     def _dictcomp(self, node: ast.DictComp) -> Node:
-        return self._comprehension(node, ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node), "dict")
+        return self._comprehension(
+            node, ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node), "dict"
+        )
 
     def _generatorexp(self, node: ast.GeneratorExp) -> Node:
         return self._comprehension(node, node.elt, "")
@@ -203,7 +227,14 @@ class Expressions(Context, abc.ABC):
             if loop.is_async:
                 raise self.refuse(node, "", PURE)
             over = self.value(loop.iter) if loops else first
-            loops.append({"site": self.site(loop.iter), "target": self.target(loop.target), "over": over, "conditions": self.values(loop.ifs)})
+            loops.append(
+                {
+                    "site": self.site(loop.iter),
+                    "target": self.target(loop.target),
+                    "over": over,
+                    "conditions": self.values(loop.ifs),
+                }
+            )
         comprehension, slots = {"loops": loops, "item": self.value(item)}, self.scope.frame.slots
         self.scope, self.branches = outer, branches
         if not has_frame:
@@ -215,7 +246,11 @@ class Expressions(Context, abc.ABC):
         if isinstance(node, ast.Name):
             if isinstance(found := self.scope.find(node.id), Node):
                 return found
-            raise self.refuse(node, f"it assigns to `{node.id}`, which is not its own", "return or yield the value, or count it with rmr.context.count")
+            raise self.refuse(
+                node,
+                f"it assigns to `{node.id}`, which is not its own",
+                "return or yield the value, or count it with rmr.context.count",
+            )
         if isinstance(node, ast.Tuple | ast.List):
             star = next((at for at, one in enumerate(node.elts) if isinstance(one, ast.Starred)), None)
             targets = [self.target(one.value if isinstance(one, ast.Starred) else one) for one in node.elts]

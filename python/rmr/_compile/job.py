@@ -26,7 +26,11 @@ class Compilation:
     """
 
     def __init__(
-        self, callables: list[Callable[..., Any]], roles: dict[int, str], keys_are_grouped: bool, texts: dict[str, str]
+        self,
+        callables: list[Callable[..., Any]],
+        roles: dict[int, str],
+        keys_are_grouped: bool,
+        texts: dict[str, str],
     ) -> None:
         self._callables, self._roles, self._keys_are_grouped = callables, roles, keys_are_grouped
         self.refusals: dict[int, Site] = {}
@@ -53,10 +57,14 @@ class Compilation:
                 self.refusals[number] = refusal.site
                 return False
             except RecursionError:
-                self.refusals[number] = _place(self._callables[number])._replace(construct="code that is nested so deeply")
+                self.refusals[number] = _place(self._callables[number])._replace(
+                    construct="code that is nested so deeply"
+                )
                 return False
             self._gaps[number] = unit.gaps[gaps:]
-            self.columns[number] = rewrites.columns_read(unit, unit.function_of(nodes.Node("constant", entries[number])))
+            self.columns[number] = rewrites.columns_read(
+                unit, unit.function_of(nodes.Node("constant", entries[number]))
+            )
         self.program = unit.program(entries) if firsts else None
         for constant in self.program.unfit_constants[:1] if self.program else []:
             site = unit.constant_sites[constant]
@@ -70,7 +78,9 @@ class Compilation:
         method = callable
         if library.is_users(callable) and not isinstance(callable, type):
             method = functions.captures.attribute(callable, "__call__")
-        inner, bound = (method.__func__, {0: method.__self__}) if isinstance(method, types.MethodType) else (method, {})
+        inner, bound = (
+            (method.__func__, {0: method.__self__}) if isinstance(method, types.MethodType) else (method, {})
+        )
         if isinstance(inner, types.FunctionType) and library.is_followed(inner):
             made = functions.lower(inner, bound, site, is_own=True)
             own = unit.function_of(made)
@@ -103,4 +113,8 @@ class Compilation:
 def _place(callable: Any) -> Site:
     code = getattr(callable, "__code__", None)
     name = f"`{getattr(callable, '__qualname__', type(callable).__qualname__)}`"
-    return Site(code.co_filename, code.co_firstlineno, name, "") if isinstance(code, types.CodeType) else Site("", 0, name, "")
+    return (
+        Site(code.co_filename, code.co_firstlineno, name, "")
+        if isinstance(code, types.CodeType)
+        else Site("", 0, name, "")
+    )

@@ -17,12 +17,16 @@ _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BOUND_IN_C = (types.BuiltinFunctionType, types.MethodWrapperType)
 _UNBOUND_IN_C = (types.MethodDescriptorType, types.WrapperDescriptorType)
 # These can reach any variable, so nothing that a function reads is then sure to stay as it is.
-UNBOUNDED = frozenset("eval exec globals locals vars setattr delattr super __import__ importlib.import_module".split())
+UNBOUNDED = frozenset(
+    "eval exec globals locals vars setattr delattr super __import__ importlib.import_module".split()
+)
 
 
 def is_library_path(path: str) -> bool:
     folders = path.split(os.sep)
-    return path.startswith((_STANDARD, "<frozen ")) or "site-packages" in folders or "dist-packages" in folders
+    return (
+        path.startswith((_STANDARD, "<frozen ")) or "site-packages" in folders or "dist-packages" in folders
+    )
 
 
 def is_followed(function: types.FunctionType) -> bool:
@@ -43,7 +47,11 @@ def is_users(thing: Any) -> bool:
 def name_of(thing: Any) -> str:
     """Its name in the table of operations, if it is a function or a class of the standard library's."""
     if isinstance(thing, types.FunctionType):
-        path, module, name = thing.__code__.co_filename, thing.__globals__.get("__name__"), thing.__code__.co_name
+        path, module, name = (
+            thing.__code__.co_filename,
+            thing.__globals__.get("__name__"),
+            thing.__code__.co_name,
+        )
         is_standard = path.startswith((_STANDARD, "<frozen ")) and name == thing.__qualname__
         return _qualified(module, name) if is_standard else ""
     if isinstance(thing, type):

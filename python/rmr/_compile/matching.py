@@ -79,8 +79,12 @@ class _Patterns:
         ]
         for at, one in enumerate(patterns):
             if not isinstance(one, ast.MatchStar):
-                tests.append(self.test(one, Node("index", site, [subject, self._constant(at - count * (at > star))])))
+                tests.append(
+                    self.test(one, Node("index", site, [subject, self._constant(at - count * (at > star))]))
+                )
             elif one.name:
                 bounds = map(self._constant, (at, at + 1 - count or None, None))
-                self.captured.append((one.name, nodes.call(site, "list", Node("slice", site, [subject, *bounds]))))
+                self.captured.append(
+                    (one.name, nodes.call(site, "list", Node("slice", site, [subject, *bounds])))
+                )
         return _joined("and", tests)

@@ -61,7 +61,9 @@ class Node(dict[str, "Any"]):
     @property
     def operation(self) -> str:
         """For a call of an operation its name, and else nothing."""
-        return str(self.parts[1].parts[0]) if self.kind == "call" and self.parts[1].kind == "operation" else ""
+        return (
+            str(self.parts[1].parts[0]) if self.kind == "call" and self.parts[1].kind == "operation" else ""
+        )
 
 
 def call(site: int, function: str | Node, *positional: Node) -> Node:

@@ -28,7 +28,9 @@ def _emitting(value: Node, site: int, order: Order) -> list[Node]:
         condition, *sides = parts[0]
         return [Node("if", condition, *(_emitting(side, site, order) for side in sides))]
     # An item is copied when it is yielded, so nothing may change it before the list would have been whole.
-    if kind == "tuple" or (kind == "list" and all(item.kind != "starred" for item in parts[0]) and order.is_calm(parts[0][1:])):
+    if kind == "tuple" or (
+        kind == "list" and all(item.kind != "starred" for item in parts[0]) and order.is_calm(parts[0][1:])
+    ):
         emitted = [Node("yield", site, item) for item in ([value] if kind == "tuple" else parts[0])]
     elif kind == "collect" and not parts[1] and order.is_calm(parts[:1]):
         emitted = [Node("yield", site, parts[0]["item"])]
@@ -41,18 +43,24 @@ def _emitting(value: Node, site: int, order: Order) -> list[Node]:
     return [*emitted, Node("finish")]
 
 
-def columns_read(unit: Unit, function: Function | None, parameter: int = 0, depth: int = 0) -> set[str] | None:
+def columns_read(
+    unit: Unit, function: Function | None, parameter: int = 0, depth: int = 0
+) -> set[str] | None:
     """The names by which a parameter is indexed, if nothing else is done with it, here or in helpers."""
     if function is None or "*" in function.signature or parameter >= len(function.parameters) or depth > 8:
         return None
     row, names, reads = function.parameters[parameter].variable, set[str](), 0
     everything = [*function.body]
     for node in everything:
-        everything += nodes.children((node.parts, node.operands, unit.functions[node.parts[0]].body if node.kind == "function" else ()))
+        everything += nodes.children(
+            (node.parts, node.operands, unit.functions[node.parts[0]].body if node.kind == "function" else ())
+        )
     for node in everything:
         given = node.parts[-1]["positional"] if node.kind in ("call", "method") else []
         is_get = node.kind == "method" and node.parts[2] == "get" and given
-        owner, key = node.parts[1] if node.kind == "index" else (node.parts[1], given[0]) if is_get else (node, node)
+        owner, key = (
+            node.parts[1] if node.kind == "index" else (node.parts[1], given[0]) if is_get else (node, node)
+        )
         if owner is not node and owner.variable == row and isinstance(name := _value(unit, key), str):
             names.add(name)
             reads += 1
@@ -65,4 +73,8 @@ def columns_read(unit: Unit, function: Function | None, parameter: int = 0, dept
 
 def _value(unit: Unit, node: Node) -> object:
     made = unit.constants[node.parts[0]] if node.kind == "constant" else node
-    return _core.Codec(bytes, bytes).decode(made.parts[0]) if made.kind == "data" and not unit.shares[node.parts[0]] else None
+    return (
+        _core.Codec(bytes, bytes).decode(made.parts[0])
+        if made.kind == "data" and not unit.shares[node.parts[0]]
+        else None
+    )

@@ -93,7 +93,9 @@ def bindings(nodes: list[Any]) -> dict[str, list[Any]]:
         elif isinstance(node, ast.Name):
             if not isinstance(node.ctx, ast.Load):
                 bound.setdefault(node.id, []).append(node)
-        elif isinstance(node, ast.FunctionDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name:
+        elif (
+            isinstance(node, ast.FunctionDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name
+        ):
             bound.setdefault(node.name, []).append(node)
     return bound
 
@@ -109,7 +111,10 @@ def parameters(arguments: ast.arguments) -> list[tuple[str, str, ast.expr | None
         listed.insert(len(arguments.posonlyargs), ("/", "", None))
     if arguments.vararg or arguments.kwonlyargs:
         listed.append(("*", arguments.vararg.arg if arguments.vararg else "", None))
-    listed += [("", one.arg, default) for one, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]
+    listed += [
+        ("", one.arg, default)
+        for one, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    ]
     if arguments.kwarg:
         listed.append(("**", arguments.kwarg.arg, None))
     return [(f"{mark}{name}{'=' if default else ''}", name, default) for mark, name, default in listed]

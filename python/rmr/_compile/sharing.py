@@ -29,7 +29,11 @@ def texts(callables: list[Any]) -> dict[str, str]:
     """The sources of the functions that they reach, for a process that may not have the files or the cells."""
     found: dict[str, str] = {}
     for thing in _search(callables)[0]:
-        if isinstance(thing, types.FunctionType) and library.is_followed(thing) and thing.__code__.co_filename not in found:
+        if (
+            isinstance(thing, types.FunctionType)
+            and library.is_followed(thing)
+            and thing.__code__.co_filename not in found
+        ):
             source.definition(thing, found)
     return found
 
@@ -45,14 +49,19 @@ def _search(interpreted: list[Any]) -> tuple[list[Any], set[Any]]:
             waiting += _reached(thing, found) if library.is_followed(thing) else []
         elif isinstance(thing, list | tuple | dict | set):
             found.update([] if isinstance(thing, tuple) else [id(thing)])
-            waiting += (thing.values() if isinstance(thing, dict) else thing) if len(thing) <= _MOST_ITEMS else []
+            waiting += (
+                (thing.values() if isinstance(thing, dict) else thing) if len(thing) <= _MOST_ITEMS else []
+            )
         elif isinstance(thing, types.MethodType | types.BuiltinMethodType | staticmethod | classmethod):
             waiting += [getattr(thing, "__self__", None), getattr(thing, "__func__", None)]
         elif isinstance(thing, functools.partial):
             waiting += [thing.func, thing.args, thing.keywords]
         elif library.is_users(thing) or type(thing).__name__.endswith("Namespace"):
             found.add(id(thing))
-            waiting += [*getattr(thing, "__dict__", {}).values(), *([] if isinstance(thing, type) else [type(thing)])]
+            waiting += [
+                *getattr(thing, "__dict__", {}).values(),
+                *([] if isinstance(thing, type) else [type(thing)]),
+            ]
     return waiting, found
 
 
@@ -75,6 +84,10 @@ def check(unit: Unit, found: set[Any], site: Site) -> None:
     for number, (_, values) in unit.reads.items():
         for name, value in values.items():
             is_data = id(value) in unit.contents
-            if (number, name) in found or (is_data and id(value) in found) or (number in found and not callable(value)):
+            if (
+                (number, name) in found
+                or (is_data and id(value) in found)
+                or (number in found and not callable(value))
+            ):
                 construct = f"it reads {f'`{name}`' if name else 'a variable'}, which an interpreted function may change"
                 raise Refusal(site._replace(construct=construct, advice="have that function compile too"))

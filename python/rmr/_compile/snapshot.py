@@ -50,12 +50,18 @@ class Snapshot:
         if bound := library.bound_method(thing):
             return getattr(self.of(bound[0]), bound[1])
         is_copied = id(thing) in self._reads and hasattr(thing, "__dict__") and not isinstance(thing, type)
-        if not is_copied or (isinstance(thing, types.ModuleType) and not library.is_users(thing)) or hasattr(type(thing), "_member_map_"):
+        if (
+            not is_copied
+            or (isinstance(thing, types.ModuleType) and not library.is_users(thing))
+            or hasattr(type(thing), "_member_map_")
+        ):
             return thing
         twin = types.ModuleType(thing.__name__) if isinstance(thing, types.ModuleType) else copy.copy(thing)
         self._copies[id(thing)] = (thing, twin)
         if twin is not thing:
-            vars(twin).update(vars(thing) | {name: self.of(value) for name, value in self._read(thing).items()})
+            vars(twin).update(
+                vars(thing) | {name: self.of(value) for name, value in self._read(thing).items()}
+            )
         return twin
 
     def _container(self, thing: Any, held: Any) -> Any:
@@ -66,7 +72,9 @@ class Snapshot:
         if isinstance(held, dict):
             return type(thing)(self.of(held))
         items = [*map(self.of, held)]
-        return dict(zip(items[::2], items[1::2], strict=True)) if isinstance(thing, dict) else type(thing)(items)
+        return (
+            dict(zip(items[::2], items[1::2], strict=True)) if isinstance(thing, dict) else type(thing)(items)
+        )
 
     def _function(self, function: types.FunctionType) -> types.FunctionType:
         cells, names = function.__closure__ or (), dict(function.__globals__)
@@ -77,7 +85,12 @@ class Snapshot:
         for cell, own in zip(cells, copies, strict=True):
             if own is not cell:
                 own.cell_contents = self.of(self._read(cell)[""])
-        code, defaults = function.__code__, {name: self.of(value) for name, value in self._read(function)[""].items()}
-        twin.__defaults__ = tuple(defaults.pop(name) for name in code.co_varnames[: code.co_argcount] if name in defaults)
+        code, defaults = (
+            function.__code__,
+            {name: self.of(value) for name, value in self._read(function)[""].items()},
+        )
+        twin.__defaults__ = tuple(
+            defaults.pop(name) for name in code.co_varnames[: code.co_argcount] if name in defaults
+        )
         twin.__kwdefaults__, twin.__qualname__ = defaults, function.__qualname__
         return twin

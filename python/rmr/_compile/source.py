@@ -3,7 +3,6 @@ edited files and several lambdas on a line.
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -92,7 +91,11 @@ def _find(text: str, code: types.CodeType, line: int) -> Definition | None:
         for before in (imports, []):
             candidates, codes = _compiled(text, statement, before, code.co_name, line, flags)
             for own in codes:
-                if own.co_firstlineno in candidates and own.co_name == code.co_name and _meaning(own) == wanted:
+                if (
+                    own.co_firstlineno in candidates
+                    and own.co_name == code.co_name
+                    and _meaning(own) == wanted
+                ):
                     return candidates[own.co_firstlineno]
     return None
 

@@ -32,7 +32,9 @@ class Functions:
         self._unit = unit
         self.captures = Captures(unit, self.lower)
 
-    def lower(self, function: types.FunctionType, bound: dict[int, Any], site: Site, is_own: bool = False) -> Node:
+    def lower(
+        self, function: types.FunctionType, bound: dict[int, Any], site: Site, is_own: bool = False
+    ) -> Node:
         """The parameters that are `bound`, by position, are left out. One that `is_own` is not shared with others."""
         unit, code = self._unit, function.__code__
         key = (id(function), *((at, id(value)) for at, value in bound.items()), is_own)
@@ -42,17 +44,28 @@ class Functions:
         definition = None if code.co_flags & _ASYNC else source.definition(function, unit.texts)
         if definition is None:
             advice = "define it in a file or a notebook cell, and import it again after an edit"
-            raise Refusal(here._replace(construct=f"the source of `{function.__name__}` cannot be found", advice=advice))
+            raise Refusal(
+                here._replace(construct=f"the source of `{function.__name__}` cannot be found", advice=advice)
+            )
         listed = scopes.parameters(definition.args)
         names = [name for _, name, _ in listed if name]
         statics = {names[at]: Static(value) for at, value in bound.items() if at < code.co_argcount}
         positional = names[: code.co_argcount][::-1]
-        given = {**dict(zip(positional, (function.__defaults__ or ())[::-1], strict=False)), **(function.__kwdefaults__ or {})}
+        given = {
+            **dict(zip(positional, (function.__defaults__ or ())[::-1], strict=False)),
+            **(function.__kwdefaults__ or {}),
+        }
         if len(statics) < len(bound) or {*given} != {name for _, name, default in listed if default}:
-            raise Refusal(here._replace(construct=f"the parameters of `{function.__name__}`", advice="name each one"))
+            raise Refusal(
+                here._replace(construct=f"the parameters of `{function.__name__}`", advice="name each one")
+            )
         lowering = Statements(unit, self.captures, function, unit.function(), Scope(None, Frame(None), True))
         unit.read(function, "", given)
-        defaults = [lowering.constant(given[name], definition) for name in names if name in given and name not in statics]
+        defaults = [
+            lowering.constant(given[name], definition)
+            for name in names
+            if name in given and name not in statics
+        ]
         if any(default.kind == "decline" for default in defaults):
             raise Refusal(here._replace(construct=f"a default of `{function.__name__}`", advice=PURE))
         shares = HOLDS_SHARED * any(one.kind == "constant" and unit.shares[one.parts[0]] for one in defaults)
@@ -67,7 +80,11 @@ class Statements(Calls):
     _handled: tuple[str | None, ...] = ()
 
     def define(self, node: ast.FunctionDef | ast.Lambda, statics: dict[str, Static]) -> None:
-        body: list[ast.stmt] = node.body if isinstance(node, ast.FunctionDef) else [ast.copy_location(ast.Return(node.body), node.body)]
+        body: list[ast.stmt] = (
+            node.body
+            if isinstance(node, ast.FunctionDef)
+            else [ast.copy_location(ast.Return(node.body), node.body)]
+        )
         own, function, scope = [*scopes.own_nodes(body)], self.function, self.scope
         listed = [one for one in scopes.parameters(node.args) if one[1] not in statics]
         function.signature = ", ".join(text for text, _, _ in listed)
@@ -99,7 +116,13 @@ class Statements(Calls):
             raise self.refuse(node, "", "import it at the top of the file")
         try:
             module = importlib.import_module(name)
-            return self.unit.read(module, alias.name, getattr(module, alias.name)) if is_from else module if alias.asname else sys.modules[name.partition(".")[0]]
+            return (
+                self.unit.read(module, alias.name, getattr(module, alias.name))
+                if is_from
+                else module
+                if alias.asname
+                else sys.modules[name.partition(".")[0]]
+            )
         except (ImportError, AttributeError):
             raise self.refuse(node, "", "import it at the top of the file") from None
 
@@ -154,7 +177,15 @@ class Statements(Calls):
     def _augassign_statement(self, node: ast.AugAssign) -> list[Node]:
         if isinstance(node.op, ast.MatMult):
             raise self.refuse(node, "", PURE)
-        return [Node("update", self.site(node), self.target(node.target), type(node.op).__name__, self.value(node.value))]
+        return [
+            Node(
+                "update",
+                self.site(node),
+                self.target(node.target),
+                type(node.op).__name__,
+                self.value(node.value),
+            )
+        ]
 
     def _delete_statement(self, node: ast.Delete) -> list[Node]:
         lowered = []
@@ -168,7 +199,13 @@ class Statements(Calls):
         return lowered
 
     def _functiondef_statement(self, node: ast.FunctionDef) -> list[Node]:
-        return [Node("assign", [self.target(ast.copy_location(ast.Name(node.name), node))], self.nested_function(node))]
+        return [
+            Node(
+                "assign",
+                [self.target(ast.copy_location(ast.Name(node.name), node))],
+                self.nested_function(node),
+            )
+        ]
 
     def _return_statement(self, node: ast.Return) -> list[Node]:
         returned = Node("return", self.optional(node.value, node))
@@ -190,15 +227,26 @@ class Statements(Calls):
 
     def _for_statement(self, node: ast.For) -> list[Node]:
         over, site = self.value(node.iter), self.site(node.iter)
-        return [Node("for", site, self.target(node.target), over, self._block(node.body), self._branch(node.orelse))]
+        return [
+            Node(
+                "for", site, self.target(node.target), over, self._block(node.body), self._branch(node.orelse)
+            )
+        ]
 
     def _assert_statement(self, node: ast.Assert) -> list[Node]:
         if sys.flags.optimize:
             return []
         condition = Node("not", self.value(node.test))
         with self.branch():
-            raised = (self.unit.exception(AssertionError), Node("tuple", [self.value(node.msg)] if node.msg else []))
-        return [Node("if", condition, [Node("raise", self.site(node), raised)], [])]
+            message = [Node("evaluate", self.value(node.msg))] if node.msg else []
+        return [
+            Node(
+                "if",
+                condition,
+                [*message, Node("raise", self.site(node), self.unit.exception(AssertionError))],
+                [],
+            )
+        ]
 
     def _raise_statement(self, node: ast.Raise) -> list[Node]:
         raised, site = node.exc, self.site(node)
@@ -209,8 +257,12 @@ class Statements(Calls):
         has_plain_cause = node.cause is None or ast.unparse(node.cause) in ("None", *self._handled)
         with self.branch():
             if not (_is_plain_exception(kind, len(call.args)) and has_plain_cause) or call.keywords:
-                return [Node("evaluate", self.value(raised)), Node("evaluate", self.gap(node, "raise a plainer exception", has_effects=False))]
-            return [Node("raise", site, (self.unit.exception(kind), Node("tuple", self.values(call.args))))]
+                return [
+                    Node("evaluate", self.value(raised)),
+                    Node("evaluate", self.gap(node, "raise a plainer exception", has_effects=False)),
+                ]
+            arguments = Node("evaluate", Node("tuple", self.values(call.args)))
+        return [arguments, Node("raise", site, self.unit.exception(kind))]
 
     def _caught(self, named: list[ast.expr], node: Any) -> list[int]:
         found = [self.classes(one) for one in named]
@@ -223,7 +275,9 @@ class Statements(Calls):
         body, handlers, outer = self._block(node.body), [], self._handled
         for handler in node.handlers:
             self._handled = (*outer, handler.name)
-            caught = self._caught([handler.type], handler) if handler.type else self.unit.handler((BaseException,))
+            caught = (
+                self._caught([handler.type], handler) if handler.type else self.unit.handler((BaseException,))
+            )
             handlers.append((caught, self._branch(handler.body)))
         self._handled = outer
         return [Node("try", body, handlers, self._block(node.orelse), self._block(node.finalbody))]
@@ -231,7 +285,11 @@ class Statements(Calls):
     def _with_statement(self, node: ast.With) -> list[Node]:
         [item, *others] = node.items
         call = item.context_expr
-        kinds = self.classes(call.func) if isinstance(call, ast.Call) and not (others or item.optional_vars) else None
+        kinds = (
+            self.classes(call.func)
+            if isinstance(call, ast.Call) and not (others or item.optional_vars)
+            else None
+        )
         if not (isinstance(call, ast.Call) and kinds and library.name_of(kinds[0]) == "contextlib.suppress"):
             raise self.refuse(node, "", "read files before the job, and capture what they hold")
         return [Node("try", self._block(node.body), [(self._caught(call.args, node), [])], [], [])]
@@ -253,7 +311,11 @@ def _is_plain_exception(kind: Any, arguments: int) -> bool:
     """Whether making one only stores its arguments."""
     if not issubclass(kind, Exception) or kind.__name__.endswith("Group"):
         return False
-    makers = [vars(base)[name] for base in kind.__mro__ for name in ("__init__", "__new__") if name in vars(base)]
-    are_built_in = all(isinstance(maker, types.WrapperDescriptorType | types.BuiltinFunctionType) for maker in makers)
+    makers = [
+        vars(base)[name] for base in kind.__mro__ for name in ("__init__", "__new__") if name in vars(base)
+    ]
+    are_built_in = all(
+        isinstance(maker, types.WrapperDescriptorType | types.BuiltinFunctionType) for maker in makers
+    )
     is_picky = issubclass(kind, UnicodeError) or (arguments > 1 and issubclass(kind, OSError | SyntaxError))
     return are_built_in and not is_picky

@@ -32,7 +32,9 @@ class Function:
         self.obstacle: Site | None = None
 
     def as_data(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("signature", "slots", "body", "is_generator", "encloses")}
+        return {
+            name: getattr(self, name) for name in ("signature", "slots", "body", "is_generator", "encloses")
+        }
 
 
 class Unit:

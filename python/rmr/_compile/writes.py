@@ -71,7 +71,12 @@ class _Analysis:
     def _change(self, value: int, site: int) -> None:
         if value & IS_SHARED:
             place = self._unit.sites[site]
-            raise Refusal(place._replace(construct=f"{place.construct} may change what the function captured", advice="change a copy, or count with rmr.context.count"))
+            raise Refusal(
+                place._replace(
+                    construct=f"{place.construct} may change what the function captured",
+                    advice="change a copy, or count with rmr.context.count",
+                )
+            )
 
     def _assign(self, target: Node, value: int) -> None:
         if target.kind == "variable":
@@ -104,12 +109,18 @@ class _Analysis:
         if kind in ("index", "attribute"):
             owner, *key = nodes.children(parts)
             self._all(key)
-            self._change(self._of(owner) if kind == "attribute" and parts[2] in CHANGING_METHODS else 0, parts[0])
+            self._change(
+                self._of(owner) if kind == "attribute" and parts[2] in CHANGING_METHODS else 0, parts[0]
+            )
             return _items(self._of(owner))
         if kind == "decline":
             self._change(_items(_holding(self._all(node.operands) & ~self._stored)), parts[0])
             return 0
-        return self._statement(node) if kind in ("assign", "named", "update", "delete", "for", "return", "yield") else self._combined(node)
+        return (
+            self._statement(node)
+            if kind in ("assign", "named", "update", "delete", "for", "return", "yield")
+            else self._combined(node)
+        )
 
     def _combined(self, node: Node) -> int:
         value = self._all(node.parts)
@@ -120,7 +131,13 @@ class _Analysis:
             return _holding(value)
         if node.kind == "starred":
             return _items(value)
-        return value if node.kind in ("and", "or", "choice") else value & HOLDS_SHARED if node.kind in ("binary", "slice") else 0
+        return (
+            value
+            if node.kind in ("and", "or", "choice")
+            else value & HOLDS_SHARED
+            if node.kind in ("binary", "slice")
+            else 0
+        )
 
     def _statement(self, node: Node) -> int:
         kind, parts = node.kind, node.parts
@@ -134,7 +151,9 @@ class _Analysis:
         if kind in ("return", "yield"):
             self._may_be[self._function] |= _holding(value) if kind == "yield" else value
         elif kind == "update":
-            is_scalar = parts[3].kind == "constant" and self._unit.constants[parts[3].parts[0]].parts[0][:1] in (b"\3", b"\4")
+            is_scalar = parts[3].kind == "constant" and self._unit.constants[parts[3].parts[0]].parts[0][
+                :1
+            ] in (b"\3", b"\4")
             target = parts[1]
             old = self._of(target) if target.kind != "field" else _items(self._of(target.parts[1]))
             self._change(0 if is_scalar else old, parts[0])
@@ -148,7 +167,9 @@ class _Analysis:
     def _function_value(self, node: Node) -> int:
         function = self._unit.functions[node.parts[0]]
         optional = [text.endswith("=") for text in function.signature.split(", ") if text.strip("/*")]
-        parameters = [one for one, is_optional in zip(function.parameters, optional, strict=False) if is_optional]
+        parameters = [
+            one for one, is_optional in zip(function.parameters, optional, strict=False) if is_optional
+        ]
         for parameter, default in zip(parameters, node.parts[1], strict=False):
             self._may_be[parameter.variable] |= self._of(default)
         return 0
@@ -166,7 +187,12 @@ class _Analysis:
             given |= value
         name = node.parts[2] if node.kind == "method" else node.operation
         function = self._unit.function_of(callee) if node.kind == "call" else None
-        if function and not arguments["keywords"] and "*" not in function.signature and all(one.kind != "starred" for one in arguments["positional"]):
+        if (
+            function
+            and not arguments["keywords"]
+            and "*" not in function.signature
+            and all(one.kind != "starred" for one in arguments["positional"])
+        ):
             for parameter, value in zip(function.parameters, positional, strict=False):
                 self._may_be[parameter.variable] |= value
             return self._may_be[function]
@@ -176,17 +202,37 @@ class _Analysis:
             self._stored |= _holding(given)
             return self._results() | _items(_holding(given | first))
         if name.rpartition(".")[2] in CHANGING_METHODS or name.startswith(CHANGING_FUNCTIONS):
-            changed = first if node.kind == "method" else positional[name == ".set_slice"] if positional else given
+            changed = (
+                first if node.kind == "method" else positional[name == ".set_slice"] if positional else given
+            )
             self._change(changed, site)
-            self._stored |= given & HOLDS_SHARED if name in ("extend", "update", "subtract") else _holding(given)
+            self._stored |= (
+                given & HOLDS_SHARED if name in ("extend", "update", "subtract") else _holding(given)
+            )
         # An operation may pass its arguments' items to a function among them, and give what that returns.
-        takes_function = any(one.kind in ("function", "operation") or self._unit.function_of(one) or one.kind == "variable" for one in nodes.children(arguments))
-        self._may_be[None] |= (_items(given | first) | (given if name.startswith(("functools.", "itertools.")) else 0)) if takes_function else 0
+        takes_function = any(
+            one.kind in ("function", "operation") or self._unit.function_of(one) or one.kind == "variable"
+            for one in nodes.children(arguments)
+        )
+        self._may_be[None] |= (
+            (_items(given | first) | (given if name.startswith(("functools.", "itertools.")) else 0))
+            if takes_function
+            else 0
+        )
         if name in _CLOSED or name.startswith(_CLOSED_FAMILIES):
             return 0
         if name in _COPYING:
-            return (given | first) & HOLDS_SHARED | _holding(self._all(arguments["keywords"]) | (self._results() if name == "map" else 0))
-        is_lookup = node.kind == "method" or name in ("min", "max", "sum", "next") and len(positional) == 1 and not arguments["keywords"]
+            return (given | first) & HOLDS_SHARED | _holding(
+                self._all(arguments["keywords"]) | (self._results() if name == "map" else 0)
+            )
+        is_lookup = (
+            node.kind == "method"
+            or name in ("min", "max", "sum", "next")
+            and len(positional) == 1
+            and not arguments["keywords"]
+        )
         if is_lookup:
             return _items(first | given) | (given if node.kind == "method" else 0)
-        return _items(_holding(given)) | (self._results() if name.startswith(("functools.", "itertools.", "collections.")) else 0)
+        return _items(_holding(given)) | (
+            self._results() if name.startswith(("functools.", "itertools.", "collections.")) else 0
+        )
