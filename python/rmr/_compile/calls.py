@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import ast
-import collections
-import re
 import types
 
 from rmr import _core
 from rmr._compile import captures, library, nodes
-from rmr._compile.context import PURE
+from rmr._compile.advice import PURE
 from rmr._compile.expressions import Expressions
 from rmr._compile.nodes import Node
 from rmr._compile.scopes import Static
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 # The types that `types` in src/compile/ops/objects.rs tells of, and what the abstract ones stand for.
@@ -45,6 +44,10 @@ _FLAGS_AT = {
 }
 
 
+# These only walk their arguments.
+_WALKING = ("list", "tuple", "enumerate", "len", "set", "sorted", "zip")
+
+
 class Calls(Expressions):
     def _call(self, node: ast.Call) -> Node:
         function = node.func
@@ -52,18 +55,33 @@ class Calls(Expressions):
             owner = self.resolve(function.value)
             callee = self.attribute(owner, function) if isinstance(owner, Static) else None
             if callee is None:
-                return self._method(self.settled(owner, function.value), function.attr, node)
+                lower = self.searched if function.attr == "get" else self.settled
+                return self._method(lower(owner, function.value), function.attr, node)
         else:
             callee = self.resolve(function)
         if isinstance(callee, Static):
             return self._known(callee.value, node)
         return Node("call", self.site(node), callee, self._arguments(node))
 
-    def _arguments(self, node: ast.Call, skipped: Any = ()) -> dict[str, Any]:
+    def _arguments(self, node: ast.Call, skipped: Any = (), operation: str = "") -> dict[str, Any]:
+        lower = self.value
+        if operation in _WALKING:
+            lower = self.viewed
+        elif operation.startswith("re."):
+            lower = self._flags
         return {
-            "positional": [self.value(one) for at, one in enumerate(node.args) if at not in skipped],
-            "keywords": [(one.arg, self.value(one.value)) for one in node.keywords],
+            "positional": [lower(one) for at, one in enumerate(node.args) if at not in skipped],
+            "keywords": [(one.arg, lower(one.value)) for one in node.keywords],
         }
+
+    def _flags(self, node: ast.expr) -> Node:
+        """To the functions of `re`, and to nothing else, a flag is just its number."""
+        if isinstance(node, ast.IfExp):
+            return self.choice(node, self._flags)
+        resolved = self.resolve(node)
+        if isinstance(resolved, Static) and library.is_flags(resolved.value):
+            resolved = Static(int(resolved.value))
+        return self.settled(resolved, node)
 
     def _fits(self, name: str, is_method: bool, node: ast.Call) -> bool:
         count = sum(not isinstance(one, ast.Starred) for one in node.args)
@@ -81,24 +99,20 @@ class Calls(Expressions):
             if not isinstance(bound[0], _core.Context):
                 return self._method(self.constant(bound[0], node.func), bound[1], node)
             name = f"rmr.context.{bound[1]}"
-        if name == "isinstance" and len(node.args) == 2 and (kinds := self._types(node.args[1])) is not None:
-            return nodes.call(
-                site, ".isinstance", self.value(node.args[0]), self.constant(tuple(kinds), node)
-            )
+        if name == "isinstance" and len(node.args) == 2 and not node.keywords:
+            if tested := self.is_instance(lambda: self.value(node.args[0]), node.args[1], site):
+                return tested
+        if name == "typing.cast" and len(node.args) == 2 and self._peek(node.args[0]) is not None:
+            if not node.keywords and not isinstance(node.args[1], ast.Starred):
+                return self.value(node.args[1])
         if library.is_known(name):
-            arguments = self._arguments(node)
+            arguments = self._arguments(node, operation=name)
             if not self._fits(name, False, node):
                 return self.gap(node, "leave out its rarer arguments", [*nodes.children(arguments)])
             self._prepare(name, callee, node)
             return Node("call", site, Node("operation", name), arguments)
-        if isinstance(callee, types.MethodType) and callee.__name__ == "_make" and len(node.args) == 1:
-            if (
-                self.captures.class_number(callee.__self__, self.place(node)) is not None
-                and not callee.__self__._field_defaults
-            ):
-                return nodes.call(
-                    site, self.constant(callee.__self__, node), Node("starred", self.value(node.args[0]))
-                )
+        if remade := self._made_of_items(callee, node):
+            return remade
         if specialised := self._specialised(callee, node):
             return specialised
         made = self.captures.value(callee, self.place(node))
@@ -106,6 +120,18 @@ class Calls(Expressions):
             return self.unknown(callee, node, [*nodes.children(self._arguments(node))])
         self.use(made)
         return Node("call", site, made, self._arguments(node))
+
+    def _made_of_items(self, callee: Any, node: ast.Call) -> Node | None:
+        """A named tuple's `_make` is a call of its class, unless that would fill in defaults."""
+        is_make = isinstance(callee, types.MethodType) and callee.__name__ == "_make"
+        if not is_make or len(node.args) != 1 or node.keywords or isinstance(node.args[0], ast.Starred):
+            return None
+        kind, is_original = callee.__self__, not library.is_followed(callee.__func__)
+        if not is_original or self.captures.class_number(kind) is None or kind.__new__.__defaults__:
+            return None
+        return nodes.call(
+            self.site(node), self.constant(kind, node), Node("starred", self.value(node.args[0]))
+        )
 
     def _specialised(self, callee: Any, node: ast.Call) -> Node | None:
         """A helper that is passed an object such as `self` is lowered again, with that parameter bound."""
@@ -126,57 +152,61 @@ class Calls(Expressions):
 
     def _prepare(self, name: str, callee: Any, node: ast.Call) -> None:
         """What some operations need known beforehand."""
-        if callee in (collections.Counter, collections.OrderedDict):
-            self.captures.class_number(callee, self.place(node))
+        if name.startswith("collections."):
+            # This numbers its class, if it needs that.
+            self.captures.value(callee, self.place(node))
         self.unit.has_loops |= name == "range" or name.startswith("itertools.")
         flags_at = _FLAGS_AT.get(name.removeprefix("re.")) if name.startswith("re.") else None
         if flags_at and node.args:
             given = [*node.args[flags_at:], *(one.value for one in node.keywords if one.arg == "flags")]
-            known = [self._peek(one) for one in [node.args[0], *given]]
-            if isinstance(known[0], str | bytes) and all(
-                isinstance(one, int | re.RegexFlag) for one in known[1:]
-            ):
-                captures.check_pattern(known[0], sum(known[1:]), self.place(node))
+            pattern, *flags = map(self._peek, [node.args[0], *given])
+            if type(pattern) in (str, bytes) and all(map(library.is_flags, flags)):
+                captures.check_pattern(pattern, sum(flags), self.place(node))
 
     def _peek(self, node: ast.expr) -> Any:
         """Its value, if that is known and finding it has no effect."""
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             left, right = self._peek(node.left), self._peek(node.right)
-            return left | right if isinstance(left, int | type) and isinstance(right, int | type) else None
+            return left | right if library.is_flags(left) and library.is_flags(right) else None
         root = node
         while isinstance(root, ast.Attribute):
             root = root.value
-        is_known = isinstance(root, ast.Constant) or (
-            isinstance(root, ast.Name) and not isinstance(self.scope.find(root.id), Node)
-        )
-        resolved = self.resolve(node) if is_known else None
+        is_outer_name = isinstance(root, ast.Name) and not isinstance(self.scope.find(root.id), Node)
+        resolved = self.resolve(node) if is_outer_name or isinstance(root, ast.Constant) else None
         return resolved.value if isinstance(resolved, Static) else None
 
     def classes(self, node: ast.expr) -> list[Any] | None:
         """The classes that an `except` or an `isinstance` names."""
-        if (
-            isinstance(node, ast.Call)
-            and self._peek(node.func) is type
-            and ast.unparse(node.args[0]) == "None"
-        ):
-            return [type(None)]
-        found = [self.classes(one) for one in node.elts] if isinstance(node, ast.Tuple) else None
-        if found is not None:
+        if isinstance(node, ast.Call) and [*map(ast.unparse, node.args)] == ["None"]:
+            return [type(None)] if self._peek(node.func) is type else None
+        if isinstance(node, ast.Tuple):
+            found = [*map(self.classes, node.elts)]
             return None if None in found else [kind for kinds in found for kind in kinds or []]
         known = self._peek(node)
-        kinds = (
-            [*known.__args__]
-            if isinstance(known, types.UnionType)
-            else [*known]
-            if isinstance(known, tuple)
-            else [known]
-        )
-        return kinds if all(isinstance(kind, type) for kind in kinds) else None
+        if isinstance(known, types.UnionType):
+            known = known.__args__
+        kinds = [*known] if type(known) is tuple else [known]
+        return kinds if all(issubclass(type(kind), type) for kind in kinds) else None
 
-    def _types(self, node: ast.expr) -> list[str | int] | None:
-        wanted: list[Any] = []
-        for kind in self.classes(node) or [object]:
-            number = None if library.name_of(kind) else self.captures.class_number(kind, self.place(node))
-            is_final = number is not None and not kind.__subclasses__()
-            wanted += [number] if is_final else _TYPES.get(library.name_of(kind), [None])
-        return None if None in wanted else wanted
+    def _alternatives(self, node: ast.expr) -> list[Any] | None:
+        """The same, but that `isinstance` also takes `int | None`."""
+        if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr)):
+            return self.classes(node)
+        left = None if isinstance(node.left, ast.Tuple) else self._alternatives(node.left)
+        is_none = isinstance(node.right, ast.Constant) and node.right.value is None
+        right = type(None) if is_none else self._peek(node.right)
+        return [*left, right] if left and type(right) is type else None
+
+    def is_instance(self, subject: Callable[[], Node], classes: ast.expr, site: int) -> Node | None:
+        """The subject is lowered only if compiled code knows all of the classes."""
+        wanted: list[str | int] = []
+        for kind in self._alternatives(classes) or [object]:
+            name = library.name_of(kind)
+            number = None if name else self.captures.class_number(kind)
+            if number is not None and not kind.__subclasses__():
+                wanted.append(number)
+            elif name in _TYPES:
+                wanted += _TYPES[name]
+            else:
+                return None
+        return nodes.call(site, ".isinstance", subject(), self.constant(tuple(wanted), classes))

@@ -1,4 +1,4 @@
-"""The classes whose instances compiled code makes: named tuples and dataclasses that add only plain methods."""
+"""The classes whose instances compiled code makes: named tuples and dataclasses with plain methods."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 # What stands for the default of a field that has a factory.
 FACTORY = object()
 _COLLECTIONS = {collections.Counter: "counter", collections.OrderedDict: "ordered_dict"}
+_TUPLE_METHODS = ("count", "index")
+# The modules that write the methods of such classes.
+_WRITERS = ("collections", "dataclasses", "reprlib", "typing")
 # A user's own versions of these are not called by compiled code, which declines to print an instance.
 _HARMLESS = ("__repr__", "__str__", "__annotate__", "__annotate_func__")
 
@@ -23,11 +26,10 @@ def describe(kind: Any) -> tuple[dict[str, Any], list[tuple[str, bool, types.Fun
     """The fields of `Class` in src/compile/ir.rs, and its methods, each with whether it is a property."""
     if kind in _COLLECTIONS:
         return {"name": kind.__name__, "fields": [], "form": _COLLECTIONS[kind]}, []
-    if type(kind) is not type:
-        return None
-    if issubclass(kind, tuple) and hasattr(kind, "_field_defaults") and _is_made(kind.__new__):
+
+    if is_named_tuple(kind):
         form, fields = "named_tuple", [*kind._fields]
-    elif "__dataclass_fields__" in vars(kind) and _is_plain_dataclass(kind):
+    elif _is_plain_dataclass(kind):
         form = "frozen_dataclass" if kind.__dataclass_params__.frozen else "dataclass"
         fields = [*kind.__dataclass_fields__]
     else:
@@ -40,7 +42,14 @@ def describe(kind: Any) -> tuple[dict[str, Any], list[tuple[str, bool, types.Fun
             if name.startswith("__") or name in fields:
                 return None
             methods.append((name, function is not member, function))
+        elif name in _TUPLE_METHODS and name not in fields and member is not getattr(tuple, name):
+            return None
     return {"name": kind.__name__, "fields": fields, "form": form}, methods
+
+
+def is_named_tuple(kind: Any) -> bool:
+    is_tuple = type(kind) is type and issubclass(kind, tuple)
+    return is_tuple and hasattr(kind, "_field_defaults") and _is_made(kind.__new__)
 
 
 def _is_made(function: Any) -> bool:
@@ -48,40 +57,33 @@ def _is_made(function: Any) -> bool:
     code = getattr(function, "__code__", None)
     if code and code.co_filename == "<string>":
         return code.co_name == "<lambda>" or source.definition(function, {}) is None
-    return bool(code and library.is_library_path(code.co_filename))
+    is_library = code and library.is_library_path(code.co_filename)
+    return bool(is_library and function.__globals__.get("__name__") in _WRITERS)
 
 
 def _is_plain_dataclass(kind: Any) -> bool:
-    fields, params = kind.__dataclass_fields__.values(), kind.__dataclass_params__
-    are_plain = all(
-        one.init and one.compare and one.hash is None and one._field_type.name == "_FIELD" for one in fields
-    )
-    has_bases = any(
-        "__dataclass_fields__" in vars(base) or base.__module__ != "builtins" for base in kind.__mro__[1:]
-    )
-    has_descriptors = any(hasattr(one.default, "__get__") for one in fields)
-    return bool(
-        are_plain
-        and params.init
-        and params.eq
-        and not (has_bases or has_descriptors or any(one.kw_only for one in fields))
-    )
+    is_bare = type(kind) is type and kind.__bases__ == (object,)
+    if not is_bare or "__dataclass_fields__" not in vars(kind):
+        return False
+    params = kind.__dataclass_params__
+    return bool(params.init and params.eq) and all(map(_is_plain_field, kind.__dataclass_fields__.values()))
+
+
+def _is_plain_field(field: Any) -> bool:
+    is_stored = field._field_type.name == "_FIELD" and not hasattr(type(field.default), "__get__")
+    return bool(is_stored and field.init and field.compare and field.hash is None and not field.kw_only)
 
 
 def constructor(kind: Any) -> tuple[str, list[Any], list[Any]]:
     """Its signature, its defaults, and each field's factory or None."""
-    if issubclass(kind, tuple):
-        names, defaults = kind._fields, [*(kind.__new__.__defaults__ or ())]  # type: ignore[attr-defined]
+    if is_named_tuple(kind):
+        names, defaults = kind._fields, [*(kind.__new__.__defaults__ or ())]
         factories = [None] * len(names)
     else:
         missing, fields = sys.modules["dataclasses"].MISSING, kind.__dataclass_fields__.values()
-        names, factories = (
-            [*kind.__dataclass_fields__],
-            [None if one.default_factory is missing else one.default_factory for one in fields],
-        )
-        defaults = [
-            FACTORY if factory else one.default for one, factory in zip(fields, factories, strict=True)
-        ]
+        names = [*kind.__dataclass_fields__]
+        factories = [None if one.default_factory is missing else one.default_factory for one in fields]
+        defaults = [one.default if one.default_factory is missing else FACTORY for one in fields]
         defaults = [default for default in defaults if default is not missing]
     required = len(names) - len(defaults)
     return ", ".join(name + "=" * (at >= required) for at, name in enumerate(names)), defaults, factories

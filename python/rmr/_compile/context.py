@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import builtins
+import collections
 import contextlib
 import types
 
 from rmr import _core
-from rmr._compile import library, nodes
+from rmr._compile import advice, library, nodes
+from rmr._compile.advice import PURE
 from rmr._compile.captures import MISSING
 from rmr._compile.nodes import Node, Refusal, Site
 from rmr._compile.scopes import CAUGHT, Static
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from rmr._compile.scopes import Scope
     from rmr._compile.unit import Function, Unit
 
-PURE = "keep to plain data and to the built-in functions that compile"
-
 
 class Context:
     """`outermost` is the user's function object, whose cells and globals the names outside all scopes are."""
@@ -36,15 +36,15 @@ class Context:
         # How many branches and handlers the code that is being lowered is in.
         self.branches = 0
 
-    def place(self, node: Any, construct: str = "", advice: str = "") -> Site:
+    def place(self, node: Any, construct: str = "", rewrite: str = "") -> Site:
         """The construct is by default the node's own text, which is found only if it is shown."""
-        return Site(self.outermost.__code__.co_filename, node.lineno, construct or _Text(node), advice)
+        return Site(self.outermost.__code__.co_filename, node.lineno, construct or _Text(node), rewrite)
 
     def site(self, node: Any) -> int:
         return self.unit.site(self.place(node))
 
-    def refuse(self, node: Any, construct: str, advice: str) -> Refusal:
-        return Refusal(self.place(node, construct, advice))
+    def refuse(self, node: Any, construct: str, rewrite: str) -> Refusal:
+        return Refusal(self.place(node, construct, rewrite))
 
     @contextlib.contextmanager
     def branch(self) -> Iterator[None]:
@@ -52,9 +52,9 @@ class Context:
         yield
         self.branches -= 1
 
-    def gap(self, node: Any, advice: str, operands: Sequence[Node] = (), has_effects: bool = True) -> Node:
+    def gap(self, node: Any, rewrite: str, operands: Sequence[Node] = (), has_effects: bool = True) -> Node:
         """What is left to CPython. In a branch, only the records that take the branch are."""
-        site = self.place(node, advice=advice)
+        site = self.place(node, rewrite=rewrite)
         self.unit.gaps.append(site)
         self.unit.has_effects |= has_effects
         self.meet(site)
@@ -80,40 +80,46 @@ class Context:
         self.meet(self.unit.obstacle_in(made))
 
     def unknown(self, value: Any, node: Any, operands: Sequence[Node] = ()) -> Node:
-        """A gap for a library's object. The user's own could change anything, so it stops the whole function."""
-        owner = (
-            getattr(value, "__self__", value)
-            if isinstance(value, types.MethodType | types.BuiltinMethodType)
-            else value
-        )
-        is_data = isinstance(owner, list | tuple | dict | set | frozenset)
-        if is_data and type(owner).__name__ == "defaultdict":
-            raise self.refuse(
-                node, f"{_Text(node)} is a defaultdict, which a read may change", "use dict.get"
-            )
-        if (
-            library.is_users(owner)
-            and not isinstance(value, types.FunctionType)
-            or is_data
-            or library.name_of(value) in library.UNBOUNDED
-        ):
-            raise self.refuse(node, "", "use functions, plain data, named tuples and dataclasses")
-        return self.gap(node, PURE, operands)
+        """A gap for a library's object. The user's own could change anything, so it stops the function."""
+        is_method = isinstance(value, types.MethodType | types.BuiltinMethodType)
+        owner = value.__self__ if is_method else value
+        if type(owner) is collections.defaultdict:
+            construct = f"the defaultdict {_Text(node)}, which a read may change"
+            raise self.refuse(node, construct, "capture a plain dict, and read it with `.get`")
+        if isinstance(owner, list | tuple | dict | set | frozenset):
+            raise self.refuse(node, "", "capture plain lists, dicts and sets that hold only plain data")
+        rewrite = advice.on_object(owner if isinstance(value, types.MethodType) else value)
+        if library.is_users(owner) or library.name_of(value) in library.UNBOUNDED:
+            raise self.refuse(node, "", rewrite)
+        self.unit.left_to_cpython.append(value)
+        return self.gap(node, rewrite, operands)
+
+    def _check_unmangled(self, name: str, node: Any) -> None:
+        """Inside a class, such a name stands for another."""
+        if name.startswith("__") and not name.endswith("__"):
+            raise self.refuse(node, "", "use a name that starts with one underscore at most")
+
+    def _static(self, value: Any, node: Any) -> Static:
+        if library.is_proxy(value):
+            raise self.refuse(node, f"the proxy {_Text(node)}", "read what it holds before the job")
+        return Static(value)
 
     def name(self, node: ast.Name) -> Node | Static:
         name, function = node.id, self.outermost
-        if name.startswith("__") and not name.endswith("__"):
-            raise self.refuse(node, "", "use a name that starts with one underscore at most")
+        self._check_unmangled(name, node)
         if found := self.scope.find(name):
             return found
-        if name in function.__code__.co_freevars:
-            cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
+        free = function.__code__.co_freevars
+        known = getattr(function, "__builtins__", vars(builtins))
+        if name in free and not self.scope.is_global(name):
+            cell = (function.__closure__ or ())[free.index(name)]
             with contextlib.suppress(ValueError):
-                return Static(self.unit.read(cell, "", cell.cell_contents))
+                return self._static(self.unit.read(cell, "", cell.cell_contents), node)
         elif name in function.__globals__:
-            return Static(self.unit.read(function.__globals__, name, function.__globals__[name]))
-        elif name in (known := getattr(function, "__builtins__", vars(builtins))):
-            return Static(known[name])
+            return self._static(self.unit.read(function.__globals__, name, function.__globals__[name]), node)
+        elif name in known:
+            # It is noted as a global, since a new one would hide it.
+            return Static(self.unit.read(function.__globals__, name, known[name]))
         return self.gap(node, "define it before the job")
 
     def attribute(self, owner: Static, node: ast.Attribute) -> Node | Static | None:
@@ -126,23 +132,23 @@ class Context:
                 if library.is_known(operation)
                 else self.gap(node, PURE)
             )
-        is_namespace = type(thing).__name__ in ("SimpleNamespace", "Namespace") or isinstance(
-            thing, _core.Context
-        )
-        is_open = (
-            isinstance(thing, types.ModuleType | type)
-            or is_namespace
-            or library.is_users(thing)
-            or type(thing).__module__.startswith("rmr.")
-        )
-        if not is_open or isinstance(thing, tuple | list | dict | str):
+        if not _has_fixed_attributes(thing):
             return None
-        if name.startswith("__") and not name.endswith("__"):
-            raise self.refuse(node, "", "use a name that starts with one underscore at most")
+        self._check_unmangled(name, node)
         value = self.captures.attribute(thing, name)
-        if isinstance(value, property) and isinstance(value.fget, types.FunctionType):
+        if type(value) is property and isinstance(value.fget, types.FunctionType):
             return nodes.call(self.site(node), self.constant(types.MethodType(value.fget, thing), node))
-        return self.unknown(thing, node) if value is MISSING else Static(value)
+        return self.unknown(thing, node) if value is MISSING else self._static(value, node)
+
+
+def _has_fixed_attributes(thing: Any) -> bool:
+    """Whether they are looked up once, as the function is lowered."""
+    kind = type(thing)
+    if issubclass(kind, tuple | list | dict | str):
+        return library.is_enum(kind)
+    if issubclass(kind, types.ModuleType | type | _core.Context) or kind.__module__.startswith("rmr."):
+        return True
+    return library.is_users(thing) or library.is_namespace(thing) or library.is_enum(kind)
 
 
 class _Text:

@@ -5,19 +5,25 @@ from __future__ import annotations
 import abc
 import ast
 import collections
+import contextlib
 import functools
+import types
 
 from rmr import _core
-from rmr._compile import nodes, scopes
-from rmr._compile.context import PURE, Context
+from rmr._compile import advice, library, nodes, scopes, source
+from rmr._compile.advice import PURE
+from rmr._compile.context import Context
 from rmr._compile.nodes import Node
 from rmr._compile.scopes import Frame, Scope, Static
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _UNARY = {ast.USub: "operator.neg", ast.UAdd: "operator.pos", ast.Invert: "operator.invert"}
+_BY_VALUE = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_SCALARS = (int, float, str, bool, type(None))
 _ATTRIBUTES = frozenset(_core.attribute_names())
 
 
@@ -40,9 +46,7 @@ class Expressions(Context, abc.ABC):
             return found or self._member(self.settled(owner, node.value), node)
         lower = getattr(self, f"_{type(node).__name__.lower()}", None)
         if lower is None:
-            raise self.refuse(
-                node, "", "yield only as a statement" if "Yield" in type(node).__name__ else PURE
-            )
+            raise self.refuse(node, "", advice.on_syntax(node))
         lowered: Node | Static = lower(node)
         return lowered
 
@@ -51,6 +55,21 @@ class Expressions(Context, abc.ABC):
 
     def value(self, node: ast.expr) -> Node:
         return self.settled(self.resolve(node), node)
+
+    def viewed(self, node: ast.expr) -> Node:
+        """The value of something that is only indexed or walked."""
+        return self._view(self.resolve(node), node)
+
+    def _view(self, resolved: Node | Static, node: ast.expr) -> Node:
+        if isinstance(resolved, Static) and library.is_calendar_names(resolved.value):
+            resolved = Static(list(resolved.value))
+        return self.settled(resolved, node)
+
+    def searched(self, resolved: Node | Static, node: ast.expr) -> Node:
+        """The value of something that is only the object of `in` or of `.get`."""
+        if isinstance(resolved, Static) and type(resolved.value) is collections.defaultdict:
+            return self._plain_dict(resolved.value, node, is_indexed=False)
+        return self._view(resolved, node)
 
     def values(self, items: list[ast.expr]) -> list[Node]:
         return [*map(self.value, items)]
@@ -68,7 +87,7 @@ class Expressions(Context, abc.ABC):
     def _member(self, owner: Node, node: ast.Attribute) -> Node:
         name = node.attr
         if name == "__name__" and owner.operation == "type":
-            return nodes.call(self.site(node), ".type_name", *owner.parts[2]["positional"])
+            return nodes.call(self.site(node), ".type_name", *owner.positional)
         if self.has_member(name, node) or name in _ATTRIBUTES or _core.accepts(name, True, 0, []):
             return Node("attribute", self.site(node), owner, name)
         return owner if owner.kind == "decline" else self.gap(node, PURE, [owner])
@@ -111,7 +130,7 @@ class Expressions(Context, abc.ABC):
     def _binop(self, node: ast.BinOp) -> Node | Static:
         sides = [self.resolve(node.left), self.resolve(node.right)]
         known = [side.value for side in sides if isinstance(side, Static)]
-        if isinstance(node.op, ast.BitOr) and len(known) == 2 and all(isinstance(one, int) for one in known):
+        if isinstance(node.op, ast.BitOr) and len(known) == 2 and all(map(library.is_flags, known)):
             return Static(known[0] | known[1])
         values = [*map(self.settled, sides, (node.left, node.right))]
         if isinstance(node.op, ast.MatMult):
@@ -139,56 +158,80 @@ class Expressions(Context, abc.ABC):
         return functools.reduce(lambda later, earlier: Node(kind, [earlier, later]), [first, *rest][::-1])
 
     def _compare(self, node: ast.Compare) -> Node:
-        first, rest = self.value(node.left), []
-        for operator, side in zip(node.ops, node.comparators, strict=True):
-            is_search = isinstance(operator, ast.In | ast.NotIn) and side is node.comparators[-1]
-            if (
-                is_search
-                and isinstance(side, ast.List | ast.Set)
-                and all(isinstance(one, ast.Constant) for one in side.elts)
-            ):
-                # Nothing can change these, so they are made once.
-                members = ast.literal_eval(side)
-                value = self.constant(
-                    tuple(members) if isinstance(side, ast.List) else frozenset(members), side
-                )
-            else:
-                value = self.value(side)
-            rest.append((type(operator).__name__, value))
-        return Node("compare", self.site(node), first, rest)
+        by_value = all(isinstance(operator, _BY_VALUE) for operator in node.ops)
+        lower = self.compared if by_value else self.value
+        *middle, last = node.comparators
+        first, rest = lower(node.left), [*map(lower, middle)]
+        rest.append(self._members(last) if isinstance(node.ops[-1], ast.In | ast.NotIn) else lower(last))
+        names = [type(operator).__name__ for operator in node.ops]
+        return Node("compare", self.site(node), first, [*zip(names, rest, strict=True)])
+
+    def compared(self, node: ast.expr) -> Node:
+        """The value of one side of a comparison, where a member of an `IntEnum` is as good as its number."""
+        resolved = self.resolve(node)
+        if isinstance(resolved, Static):
+            resolved = Static(library.as_compared(resolved.value))
+        return self.settled(resolved, node)
+
+    def _members(self, node: ast.expr) -> Node:
+        """What stands after `in`."""
+        if isinstance(node, ast.List | ast.Set) and all(isinstance(one, ast.Constant) for one in node.elts):
+            # Nothing can change these, so they are made once.
+            members = ast.literal_eval(node)
+            return self.constant(tuple(members) if isinstance(node, ast.List) else frozenset(members), node)
+        return self.searched(self.resolve(node), node)
 
     def _ifexp(self, node: ast.IfExp) -> Node:
+        return self.choice(node, self.value)
+
+    def choice(self, node: ast.IfExp, lower: Callable[[ast.expr], Node]) -> Node:
         condition = self.value(node.test)
         with self.branch():
-            return Node("choice", [condition, self.value(node.body), self.value(node.orelse)])
+            return Node("choice", [condition, lower(node.body), lower(node.orelse)])
 
     def _subscript(self, node: ast.Subscript) -> Node:
         owner, key, site = self.resolve(node.value), node.slice, self.site(node)
-        if (
-            isinstance(owner, Static)
-            and type(owner.value) is collections.defaultdict
-            and not isinstance(key, ast.Slice)
-        ):
-            return self._defaulted(owner.value, node)
-        base = self.settled(owner, node.value)
         if isinstance(key, ast.Slice):
-            return Node(
-                "slice", site, [base, *(self.optional(one, node) for one in (key.lower, key.upper, key.step))]
-            )
-        return Node("index", site, [base, self.value(key)])
+            bounds = (self.optional(one, node) for one in (key.lower, key.upper, key.step))
+            return Node("slice", site, [self._view(owner, node.value), *bounds])
+        if isinstance(owner, Static) and type(owner.value) is collections.defaultdict:
+            return self._defaulted(owner.value, node)
+        base, index = self._view(owner, node.value), self.resolve(key)
+        if isinstance(index, Static) and type(part := index.value) is slice:
+            bounds = (self.constant(one, key) for one in (part.start, part.stop, part.step))
+            return Node("slice", site, [base, *bounds])
+        return Node("index", site, [base, self.settled(index, key)])
 
     def _defaulted(self, table: Any, node: ast.Subscript) -> Node:
-        """Any other use of it is refused, so the keys that reads add cannot be seen."""
-        factory = table.default_factory
-        constants = (
-            getattr(getattr(factory, "__code__", None), "co_names", None) == () and not factory.__closure__
-        )
-        default = factory() if factory in (int, float, str, bool) or constants else self
-        if type(default) not in (int, float, str, bool, type(None)):
+        default = self._default_of(table.default_factory)
+        if default is None:
             return self.unknown(table, node.value)
-        plain = self.unit.contents.setdefault(id(table), dict(table))
-        arguments = {"positional": [self.value(node.slice), self.constant(default, node)], "keywords": []}
-        return Node("method", self.site(node), self.constant(plain, node), "get", arguments)
+        plain = self._plain_dict(table, node.value, is_indexed=True)
+        arguments = {
+            "positional": [self.value(node.slice), self.constant(default.value, node)],
+            "keywords": [],
+        }
+        return Node("method", self.site(node), plain, "get", arguments)
+
+    def _default_of(self, factory: Any) -> Static | None:
+        """What a defaultdict's factory gives, if that is known without calling the user's code."""
+        if any(factory is kind for kind in (int, float, str, bool)):
+            return Static(factory())
+        if isinstance(factory, types.FunctionType) and not factory.__code__.co_argcount:
+            definition = source.definition(factory, self.unit.texts)
+            if isinstance(definition, ast.Lambda):
+                with contextlib.suppress(ValueError, TypeError):
+                    value = ast.literal_eval(definition.body)
+                    return Static(value) if type(value) in _SCALARS else None
+        return None
+
+    def _plain_dict(self, table: Any, node: ast.expr, is_indexed: bool) -> Node:
+        """A defaultdict is either indexed or searched, so the keys that indexing adds cannot be seen."""
+        if self.unit.is_indexed.setdefault(id(table), is_indexed) != is_indexed:
+            return self.unknown(table, node)
+        if id(table) not in self.unit.contents:
+            self.unit.contents[id(table)] = dict(table)
+        return self.constant(self.unit.contents[id(table)], node)
 
     def _slice(self, node: ast.Slice) -> Node:
         return self.gap(node, PURE, [self.optional(one, node) for one in (node.lower, node.upper, node.step)])
@@ -214,19 +257,22 @@ class Expressions(Context, abc.ABC):
         return self._comprehension(node, node.elt, "")
 
     def _comprehension(self, node: Any, item: ast.expr, collection: str) -> Node:
-        """It has a frame of its own if it is a generator, or if something inside it may keep its variables."""
-        first, outer, branches = self.value(node.generators[0].iter), self.scope, self.branches
+        """It has a frame of its own if it is a generator, or if something in it may keep its variables."""
+        first, outer, branches = self.viewed(node.generators[0].iter), self.scope, self.branches
         inside = [item, *node.generators[0].ifs, *node.generators[1:]]
         keeps = any(isinstance(one, ast.Lambda | ast.GeneratorExp) for one in scopes.own_nodes(inside))
         has_frame = keeps or not collection
-        self.scope = Scope(outer, Frame(outer.frame) if has_frame else outer.frame, is_function=False)
+        self.scope = Scope(
+            outer,
+            Frame(outer.frame) if has_frame else outer.frame,
+        )
         for name in scopes.bindings([*scopes.own_nodes([loop.target for loop in node.generators])]):
             self.scope.declare(name)
         loops: list[dict[str, Any]] = []
         for loop in node.generators:
             if loop.is_async:
                 raise self.refuse(node, "", PURE)
-            over = self.value(loop.iter) if loops else first
+            over = self.viewed(loop.iter) if loops else first
             loops.append(
                 {
                     "site": self.site(loop.iter),
@@ -248,7 +294,7 @@ class Expressions(Context, abc.ABC):
                 return found
             raise self.refuse(
                 node,
-                f"it assigns to `{node.id}`, which is not its own",
+                f"an assignment to the outer variable `{node.id}`",
                 "return or yield the value, or count it with rmr.context.count",
             )
         if isinstance(node, ast.Tuple | ast.List):
@@ -260,4 +306,4 @@ class Expressions(Context, abc.ABC):
         if isinstance(node, ast.Attribute) and isinstance(owner := self.resolve(node.value), Node):
             if owner.kind != "decline" and self.has_member(node.attr, node):
                 return Node("field", self.site(node), owner, node.attr)
-        raise self.refuse(node, f"it assigns to {self.place(node).construct}", "return or yield the value")
+        raise self.refuse(node, f"an assignment to {self.place(node).construct}", "return or yield the value")

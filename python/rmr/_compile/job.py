@@ -5,8 +5,10 @@ from __future__ import annotations
 import types
 
 from rmr._base.explanation import Verdict
-from rmr._compile import library, nodes, rewrites, sharing, writes
-from rmr._compile.context import PURE
+from rmr._compile import library, nodes, rewrites, writes
+from rmr._compile.advice import PURE
+from rmr._compile.captures import LateClass
+from rmr._compile.effects import Effects
 from rmr._compile.nodes import Refusal, Site
 from rmr._compile.order import Order
 from rmr._compile.statements import Functions
@@ -21,8 +23,8 @@ if TYPE_CHECKING:
 
 
 class Compilation:
-    """`roles` has the role of each callable that is to be compiled, by its number. If `keys_are_grouped`, a mapper's
-    items go to a shuffle. `texts` are as for `source.definition`.
+    """`roles` has the role of each callable that is to be compiled, by its number. If `keys_are_grouped`, a
+    mapper's items go to a shuffle. `texts` are as for `source.definition`.
     """
 
     def __init__(
@@ -38,64 +40,62 @@ class Compilation:
         # For each mapper that reads only some columns of its records, their names.
         self.columns: dict[int, set[str] | None] = {}
         self._gaps: dict[int, list[Site]] = {}
+        self._early_classes: list[type] = []
         # The functions share one unit, so a refusal starts it again without that function.
         while not self._attempt(Unit(texts)):
             pass
 
     def _attempt(self, unit: Unit) -> bool:
-        self.unit, functions = unit, Functions(unit)
+        self.unit, self.program, self.columns = unit, None, {}
+        functions = Functions(unit)
         entries: list[int | None] = [None] * len(self._callables)
-        interpreted = [one for number, one in enumerate(self._callables) if number in self.refusals]
-        changeable, self.columns = sharing.changeable(interpreted), {}
+        # For each function, the first of the constants that it added.
         firsts = {}
-        for number in sorted(self._roles.keys() - self.refusals.keys()):
-            firsts[number], gaps = len(unit.constants), len(unit.gaps)
-            try:
-                entries[number] = self._entry(functions, self._callables[number], self._roles[number])
-                sharing.check(unit, changeable, _place(self._callables[number]))
-            except Refusal as refusal:
-                self.refusals[number] = refusal.site
-                return False
-            except RecursionError:
-                self.refusals[number] = _place(self._callables[number])._replace(
-                    construct="code that is nested so deeply"
-                )
-                return False
-            self._gaps[number] = unit.gaps[gaps:]
-            self.columns[number] = rewrites.columns_read(
-                unit, unit.function_of(nodes.Node("constant", entries[number]))
-            )
-        self.program = unit.program(entries) if firsts else None
-        for constant in self.program.unfit_constants[:1] if self.program else []:
+        numbers = sorted(self._roles.keys() - self.refusals.keys())
+        if not numbers:
+            return True
+        try:
+            for number in numbers:
+                firsts[number] = len(unit.constants)
+                entries[number] = self._add(functions, number)
+            self.program = unit.program(entries)
+        except LateClass as late:
+            self._early_classes.append(late.kind)
+            return False
+        except Exception as error:
+            # Whatever went wrong, CPython can still run the function.
+            self.refusals[number] = _reason(error, _place(self._callables[number]))
+            return False
+        for constant in self.program.unfit_constants[:1]:
             site = unit.constant_sites[constant]
             number = max(number for number, first in firsts.items() if first <= constant)
             self.refusals[number] = site._replace(construct=f"a rare value in {site.construct}", advice=PURE)
             return False
         return True
 
-    def _entry(self, functions: Functions, callable: Any, role: str) -> int:
-        unit, site, first = self.unit, _place(callable), len(self.unit.functions)
-        method = callable
-        if library.is_users(callable) and not isinstance(callable, type):
-            method = functions.captures.attribute(callable, "__call__")
-        inner, bound = (
-            (method.__func__, {0: method.__self__}) if isinstance(method, types.MethodType) else (method, {})
-        )
-        if isinstance(inner, types.FunctionType) and library.is_followed(inner):
-            made = functions.lower(inner, bound, site, is_own=True)
-            own = unit.function_of(made)
-        else:
-            made, own = functions.captures.value(callable, site) or nodes.Node("decline", 0), None
-            if made.kind == "decline":
-                raise Refusal(site._replace(advice="call it from a function of your own that compiles"))
+    def _add(self, functions: Functions, number: int) -> int:
+        """Lowers and checks one callable, and gives the number of its constant."""
+        unit, callable = self.unit, self._callables[number]
+        site, first_function, first_gap = _place(callable), len(unit.functions), len(unit.gaps)
+        for kind in self._early_classes:
+            functions.captures.class_number(kind)
+        made = _lowered(functions, callable, site)
         if obstacle := unit.obstacle_in(made):
             raise Refusal(obstacle)
-        order = Order(unit)
-        if own and role == "mapper" and not own.is_generator:
-            rewrites.emit_returned(own.body, order)
-        for function in unit.functions[first:]:
-            order.mark(function, function is own and role == "mapper" and self._keys_are_grouped)
+        own = unit.function_of(made)
+        mapper = own if own and own.is_entry and self._roles[number] == "mapper" else None
+        effects = Effects(unit, unit.functions)
+        if mapper and not mapper.is_generator:
+            rewrites.emit_returned(mapper.body, effects)
+        order = Order(unit, effects)
+        for function in unit.functions[first_function:]:
+            order.mark(function, function is mapper and self._keys_are_grouped)
         writes.check(unit)
+        if self.refusals or unit.left_to_cpython:
+            from rmr._compile import sharing
+
+            sharing.check(unit, [self._callables[other] for other in self.refusals], site)
+        self._gaps[number], self.columns[number] = unit.gaps[first_gap:], rewrites.columns_read(unit, own)
         return int((made if made.kind == "constant" else unit.constant(made, 0, site)).parts[0])
 
     def verdicts(self) -> dict[int, Verdict]:
@@ -110,11 +110,33 @@ class Compilation:
         return str(self.unit.sites[site]._replace(advice=""))
 
 
+def _lowered(functions: Functions, callable: Any, site: Site) -> nodes.Node:
+    method: Any = callable
+    bound = {}
+    if library.is_users(callable) and not isinstance(callable, type):
+        method = functions.captures.attribute(callable, "__call__")
+    if isinstance(method, types.MethodType):
+        method, bound = method.__func__, {0: method.__self__}
+    if isinstance(method, types.FunctionType) and library.is_followed(method):
+        return functions.lower(method, bound, site, is_entry=True)
+    if made := functions.captures.value(callable, site):
+        return made
+    raise site.refusal(site.construct, "call it from a function of your own that compiles")
+
+
+def _reason(error: Exception, site: Site) -> Site:
+    if isinstance(error, Refusal):
+        return error.site
+    if isinstance(error, RecursionError):
+        return site._replace(construct="code that is nested so deeply")
+    return site._replace(construct=f"a fault in rmr's compiler, {error!r}", advice="please report it")
+
+
 def _place(callable: Any) -> Site:
-    code = getattr(callable, "__code__", None)
-    name = f"`{getattr(callable, '__qualname__', type(callable).__qualname__)}`"
-    return (
-        Site(code.co_filename, code.co_firstlineno, name, "")
-        if isinstance(code, types.CodeType)
-        else Site("", 0, name, "")
-    )
+    """Asks nothing of an object of the user's, which may answer with code of its own."""
+    function = callable.__func__ if type(callable) is types.MethodType else callable
+    if type(function) is types.FunctionType:
+        code = function.__code__
+        return Site(code.co_filename, code.co_firstlineno, f"`{function.__qualname__}`", "")
+    is_named = isinstance(callable, type | types.BuiltinFunctionType | types.MethodDescriptorType)
+    return Site("", 0, f"`{(callable if is_named else type(callable)).__qualname__}`", "")

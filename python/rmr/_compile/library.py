@@ -16,6 +16,8 @@ _STANDARD = os.path.dirname(os.__file__) + os.sep
 _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BOUND_IN_C = (types.BuiltinFunctionType, types.MethodWrapperType)
 _UNBOUND_IN_C = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_STORED = (types.GetSetDescriptorType, types.MemberDescriptorType)
+_COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
 # These can reach any variable, so nothing that a function reads is then sure to stay as it is.
 UNBOUNDED = frozenset(
     "eval exec globals locals vars setattr delattr super __import__ importlib.import_module".split()
@@ -37,11 +39,58 @@ def is_followed(function: types.FunctionType) -> bool:
 
 def is_users(thing: Any) -> bool:
     """Whether a module, a class or an instance may run the user's code."""
-    if isinstance(thing, types.ModuleType):
-        path = vars(thing).get("__file__")
-        return not is_library_path(path) if path else thing.__name__ not in sys.builtin_module_names
-    name = (thing if isinstance(thing, type) else type(thing)).__module__
+    kind = type(thing)
+    if issubclass(kind, types.ModuleType):
+        return _is_users_module(vars(thing))
+    name = (thing if issubclass(kind, type) else kind).__module__
     return name != "rmr._core" and (name not in sys.modules or is_users(sys.modules[name]))
+
+
+def _is_users_module(namespace: dict[str, Any]) -> bool:
+    # A library's launcher may run the user's code under its own name.
+    if namespace.get("__name__") == "__main__":
+        return True
+    paths = [namespace["__file__"]] if namespace.get("__file__") else namespace.get("__path__")
+    return (
+        not any(map(is_library_path, paths))
+        if paths
+        else namespace.get("__name__") not in sys.builtin_module_names
+    )
+
+
+def is_proxy(thing: Any) -> bool:
+    """Whether even `isinstance` would run its code."""
+    members = (
+        vars(base).get(name) for base in type(thing).__mro__ for name in ("__getattribute__", "__class__")
+    )
+    return any(type(member) in (types.FunctionType, property) for member in members)
+
+
+def is_namespace(thing: Any) -> bool:
+    """Whether it is one of the library's bags of attributes."""
+    return type(thing) is types.SimpleNamespace or is_instance(thing, "argparse", "Namespace")
+
+
+def is_enum(kind: type) -> bool:
+    enum = sys.modules.get("enum")
+    return bool(enum and issubclass(kind, enum.Enum))
+
+
+def attributes(thing: Any) -> dict[str, Any]:
+    """What its `__dict__` and its slots hold, found without running any code of its own."""
+    if issubclass(type(thing), type):
+        return dict(vars(thing))
+    found: dict[str, Any] = {}
+    for base in type(thing).__mro__:
+        for name, member in vars(base).items():
+            is_dict = name == "__dict__" and isinstance(member, _STORED)
+            if is_dict or (type(member) is types.MemberDescriptorType and "__slots__" in vars(base)):
+                try:
+                    value = member.__get__(thing)
+                except AttributeError:
+                    continue
+                found.update(value if is_dict else {name: value})
+    return found
 
 
 def name_of(thing: Any) -> str:
@@ -93,3 +142,26 @@ def is_known(name: str) -> bool:
 def is_instance(thing: Any, module: str, name: str) -> bool:
     """Exactly. Whoever has an instance has imported its module."""
     return type(thing) is getattr(sys.modules.get(module), name, None)
+
+
+def is_flags(thing: Any) -> bool:
+    return type(thing) is int or is_instance(thing, "re", "RegexFlag")
+
+
+def is_calendar_names(thing: Any) -> bool:
+    """Whether it is `calendar.day_name` or one of its kin, which are indexed and walked as lists are."""
+    return is_instance(thing, "calendar", "_localized_day") or is_instance(
+        thing, "calendar", "_localized_month"
+    )
+
+
+def as_compared(thing: Any) -> Any:
+    """For a member of an enum that compares as an `int` or a `str` does, that. Else the thing itself."""
+    kind = type(thing)
+    if is_enum(kind):
+        for base, plain in ((int, int.__int__), (str, str.__str__)):
+            if issubclass(kind, base) and all(
+                getattr(kind, name) is getattr(base, name) for name in _COMPARISONS
+            ):
+                return plain(thing)
+    return thing

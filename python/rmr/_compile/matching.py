@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from rmr._compile.calls import Calls
 
 
+# A pattern such as `int(n)` matches the subject itself.
+_MATCHING_WHOLE = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
+
+
 def test(lowering: Calls, case: ast.match_case, subject: Node) -> Node:
     """Names are bound once the whole pattern has matched, and before its guard."""
     patterns = _Patterns(lowering, case.pattern)
@@ -43,7 +47,7 @@ class _Patterns:
     def test(self, pattern: ast.pattern, subject: Node) -> Node:
         lowering, site = self._lowering, self._site
         if isinstance(pattern, ast.MatchValue):
-            return self._compare(subject, "Eq", lowering.value(pattern.value))
+            return self._compare(subject, "Eq", lowering.compared(pattern.value))
         if isinstance(pattern, ast.MatchSingleton):
             return self._compare(subject, "Is", self._constant(pattern.value))
         if isinstance(pattern, ast.MatchAs):
@@ -62,12 +66,26 @@ class _Patterns:
             tests += [self._compare(key, "In", subject) for key in keys]
             tests += map(self.test, pattern.patterns, [Node("index", site, [subject, key]) for key in keys])
             return _joined("and", tests)
-        if isinstance(pattern, ast.MatchClass) and not pattern.kwd_patterns and len(pattern.patterns) < 2:
-            kinds = lowering.classes(pattern.cls) or []
-            if kinds and kinds[0] in (bool, int, float, str, bytes, list, tuple, dict):
-                is_one = nodes.call(site, ".isinstance", subject, self._constant((kinds[0].__name__,)))
-                return _joined("and", [is_one, *(self.test(one, subject) for one in pattern.patterns)])
-        raise lowering.refuse(pattern, "", "use values, sequences and mappings as patterns")
+        if isinstance(pattern, ast.MatchClass) and (tested := self._instance(pattern, subject)):
+            return tested
+        raise lowering.refuse(pattern, "", "bind no names in `|`, and use no `**` in a pattern")
+
+    def _instance(self, pattern: ast.MatchClass, subject: Node) -> Node | None:
+        lowering, site = self._lowering, self._site
+        is_one = lowering.is_instance(lambda: subject, pattern.cls, site)
+        kinds = lowering.classes(pattern.cls)
+        if not is_one or not kinds or len(kinds) > 1:
+            return None
+        by_position = len(pattern.patterns)
+        if kinds[0] in _MATCHING_WHOLE and by_position == 1 and not pattern.kwd_attrs:
+            return _joined("and", [is_one, self.test(pattern.patterns[0], subject)])
+        names = [*getattr(kinds[0], "__match_args__", ())[:by_position], *pattern.kwd_attrs]
+        patterns = [*pattern.patterns, *pattern.kwd_patterns]
+        fields = getattr(kinds[0], "_fields", None) or getattr(kinds[0], "__dataclass_fields__", ())
+        if len({*names}) < len(patterns) or not all(name in fields for name in names):
+            return None
+        parts = [Node("attribute", site, subject, name) for name in names]
+        return _joined("and", [is_one, *map(self.test, patterns, parts)])
 
     def _sequence(self, patterns: list[ast.pattern], subject: Node) -> Node:
         site, count = self._site, len(patterns)

@@ -2,37 +2,37 @@
 
 from __future__ import annotations
 
-from rmr import _core
 from rmr._compile import nodes
 from rmr._compile.nodes import Node
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from rmr._compile.order import Order
+    from rmr._compile.effects import Effects
     from rmr._compile.unit import Function, Unit
 
 
-def emit_returned(body: list[Node], order: Order) -> None:
-    """Makes each `return` of a list or a pair yield instead. One in a `try` is left, as a yield cannot be undone."""
+def emit_returned(body: list[Node], effects: Effects) -> None:
+    """Makes each `return` of a list or a pair yield instead. One in a `try` stays: a yield is not undone."""
     for at, node in reversed([*enumerate(body)]):
         if node.kind == "return":
-            body[at : at + 1] = _emitting(node.parts[0], node.site, order)
+            body[at : at + 1] = _emitting(node.parts[0], node.site, effects)
         elif node.kind in ("if", "for", "while"):
-            emit_returned(node.parts[-2], order)
-            emit_returned(node.parts[-1], order)
+            emit_returned(node.parts[-2], effects)
+            emit_returned(node.parts[-1], effects)
 
 
-def _emitting(value: Node, site: int, order: Order) -> list[Node]:
+def _emitting(value: Node, site: int, effects: Effects) -> list[Node]:
     kind, parts = value.kind, value.parts
     if kind == "choice":
         condition, *sides = parts[0]
-        return [Node("if", condition, *(_emitting(side, site, order) for side in sides))]
+        return [Node("if", condition, *(_emitting(side, site, effects) for side in sides))]
+    is_display = kind == "list" and all(item.kind != "starred" for item in parts[0])
+    if kind == "tuple":
+        emitted = [Node("yield", site, value)]
     # An item is copied when it is yielded, so nothing may change it before the list would have been whole.
-    if kind == "tuple" or (
-        kind == "list" and all(item.kind != "starred" for item in parts[0]) and order.is_calm(parts[0][1:])
-    ):
-        emitted = [Node("yield", site, item) for item in ([value] if kind == "tuple" else parts[0])]
-    elif kind == "collect" and not parts[1] and order.is_calm(parts[:1]):
+    elif is_display and effects.is_calm(parts[0][1:]):
+        emitted = [Node("yield", site, item) for item in parts[0]]
+    elif kind == "collect" and not parts[1] and effects.is_calm(parts[:1]):
         emitted = [Node("yield", site, parts[0]["item"])]
         for loop in parts[0]["loops"][::-1]:
             for condition in loop["conditions"][::-1]:
@@ -50,31 +50,32 @@ def columns_read(
     if function is None or "*" in function.signature or parameter >= len(function.parameters) or depth > 8:
         return None
     row, names, reads = function.parameters[parameter].variable, set[str](), 0
-    everything = [*function.body]
+    everything = nodes.walk(function.body)
     for node in everything:
-        everything += nodes.children(
-            (node.parts, node.operands, unit.functions[node.parts[0]].body if node.kind == "function" else ())
-        )
+        if node.kind == "function":
+            everything += nodes.walk(unit.functions[node.parts[0]].body)
     for node in everything:
-        given = node.parts[-1]["positional"] if node.kind in ("call", "method") else []
-        is_get = node.kind == "method" and node.parts[2] == "get" and given
-        owner, key = (
-            node.parts[1] if node.kind == "index" else (node.parts[1], given[0]) if is_get else (node, node)
-        )
-        if owner is not node and owner.variable == row and isinstance(name := _value(unit, key), str):
+        if (name := _column(unit, node, row)) is not None:
             names.add(name)
             reads += 1
-        elif node.kind == "call" and all(one.kind != "starred" for one in given):
-            for at in (at for at, one in enumerate(given) if one.variable == row):
+        elif node.kind == "call" and all(one.kind != "starred" for one in node.positional):
+            for at in (at for at, one in enumerate(node.positional) if one.variable == row):
                 inner = columns_read(unit, unit.function_of(node.parts[1]), at, depth + 1)
-                names, reads = names | (inner or set()), reads + (inner is not None)
-    return names if reads == sum(node.variable == row for node in everything) and not unit.gaps else None
+                if inner is None:
+                    return None
+                names |= inner
+                reads += 1
+    uses = sum(node.variable == row for node in everything)
+    return names if reads == uses and not unit.gaps else None
 
 
-def _value(unit: Unit, node: Node) -> object:
-    made = unit.constants[node.parts[0]] if node.kind == "constant" else node
-    return (
-        _core.Codec(bytes, bytes).decode(made.parts[0])
-        if made.kind == "data" and not unit.shares[node.parts[0]]
-        else None
-    )
+def _column(unit: Unit, node: Node, row: object) -> str | None:
+    """The name in `row["name"]` or `row.get("name")`."""
+    if node.kind == "index":
+        owner, key = node.parts[1]
+    elif node.kind == "method" and node.parts[2] == "get" and node.positional:
+        owner, key = node.parts[1], node.positional[0]
+    else:
+        return None
+    name = unit.literal(key)
+    return name if owner.variable == row and isinstance(name, str) else None

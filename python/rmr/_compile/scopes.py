@@ -11,8 +11,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
 
 class Static:
     """An object that is known while the function is lowered, such as a module or `self`."""
@@ -35,8 +33,8 @@ class Frame:
 class Scope:
     """A list comprehension has a scope of its own, in its function's frame."""
 
-    def __init__(self, parent: Scope | None, frame: Frame, is_function: bool) -> None:
-        self.parent, self.frame, self.is_function = parent, frame, is_function
+    def __init__(self, parent: Scope | None, frame: Frame) -> None:
+        self.parent, self.frame = parent, frame
         self.names: dict[str, int | Static] = {}
         self.globals: set[str] = set()
 
@@ -60,6 +58,10 @@ class Scope:
                 return variable
             scope = scope.parent
         return None
+
+    def is_global(self, name: str) -> bool:
+        """Whether a `global` statement here, or in a function around this, names it."""
+        return name in self.globals or bool(self.parent and self.parent.is_global(name))
 
     def temporary(self) -> Node:
         name = f".{self.frame.slots}"
@@ -101,7 +103,7 @@ def bindings(nodes: list[Any]) -> dict[str, list[Any]]:
 
 
 def parameters(arguments: ast.arguments) -> list[tuple[str, str, ast.expr | None]]:
-    """Each as `Signature` in src/compile has it, then its name, if it is no mere mark, and its default."""
+    """Each one's mark, name and default. A `/` or a bare `*` has no name."""
     positional = [*arguments.posonlyargs, *arguments.args]
     defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]
     listed: list[tuple[str, str, ast.expr | None]] = [
@@ -117,4 +119,4 @@ def parameters(arguments: ast.arguments) -> list[tuple[str, str, ast.expr | None
     ]
     if arguments.kwarg:
         listed.append(("**", arguments.kwarg.arg, None))
-    return [(f"{mark}{name}{'=' if default else ''}", name, default) for mark, name, default in listed]
+    return listed

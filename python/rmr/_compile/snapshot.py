@@ -1,10 +1,10 @@
-"""Functions as they were when the job was called, for CPython to redo records with in the caller's process."""
+"""Functions as they were when the job was called, for CPython to redo records with in that process."""
 
 from __future__ import annotations
 
 import collections
-import copy
 import functools
+import threading
 import types
 
 from rmr import _core
@@ -22,11 +22,17 @@ class Snapshot:
     """It is made from what the lowering read, and only once a function is called."""
 
     def __init__(self, unit: Unit) -> None:
-        self._reads, self._contents = unit.reads, unit.contents
+        self._reads, self._contents, self._classes = unit.reads, unit.contents, unit.classes
+        self._lock = threading.Lock()
         self._copies: dict[int, tuple[Any, Any]] = {}
 
     def lazily(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *arguments: self.of(function)(*arguments)
+        def call(*arguments: Any) -> Any:
+            with self._lock:
+                twin = self.of(function)
+            return twin(*arguments)
+
+        return call
 
     def of(self, thing: Any) -> Any:
         if id(thing) not in self._copies:
@@ -49,18 +55,33 @@ class Snapshot:
             return functools.partial(self.of(thing.func), *map(self.of, thing.args), **keywords)
         if bound := library.bound_method(thing):
             return getattr(self.of(bound[0]), bound[1])
-        is_copied = id(thing) in self._reads and hasattr(thing, "__dict__") and not isinstance(thing, type)
-        if (
-            not is_copied
-            or (isinstance(thing, types.ModuleType) and not library.is_users(thing))
-            or hasattr(type(thing), "_member_map_")
-        ):
+        if type(thing) is functools._lru_cache_wrapper and id(thing.__wrapped__) in self._reads:
+            return functools.lru_cache(**thing.cache_parameters())(self.of(thing.__wrapped__))
+        if id(thing) not in self._reads or not (library.is_users(thing) or library.is_namespace(thing)):
             return thing
-        twin = types.ModuleType(thing.__name__) if isinstance(thing, types.ModuleType) else copy.copy(thing)
+        kind = thing if isinstance(thing, type) else type(thing)
+        # These are used for more than their attributes.
+        if kind in self._classes or library.is_enum(kind) or issubclass(kind, BaseException):
+            return thing
+        return self._stand_in(thing)
+
+    def _stand_in(self, thing: Any) -> Any:
+        """For a module, a class or an instance. Making a true copy would run the user's code."""
+        members = {
+            "__class__": type(thing),
+            "__getattr__": lambda _, name: getattr(thing, name),
+            "__repr__": lambda _: repr(thing),
+            "__str__": lambda _: str(thing),
+            "__bool__": lambda _: bool(thing),
+            "__reduce_ex__": lambda _, protocol: thing.__reduce_ex__(protocol),
+        }
+        kind = type(type(thing).__name__, (), members)
+        twin = kind()
         self._copies[id(thing)] = (thing, twin)
-        if twin is not thing:
-            vars(twin).update(
-                vars(thing) | {name: self.of(value) for name, value in self._read(thing).items()}
+        for name, value in self._read(thing).items():
+            is_computed = isinstance(value, property)
+            setattr(
+                kind, name, property(self.of(value.fget)) if is_computed else staticmethod(self.of(value))
             )
         return twin
 
@@ -72,6 +93,8 @@ class Snapshot:
         if isinstance(held, dict):
             return type(thing)(self.of(held))
         items = [*map(self.of, held)]
+        if type(thing) in self._classes:
+            return type(thing)(*items)
         return (
             dict(zip(items[::2], items[1::2], strict=True)) if isinstance(thing, dict) else type(thing)(items)
         )

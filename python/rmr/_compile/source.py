@@ -1,5 +1,7 @@
-"""Finds a function's syntax tree. One is accepted only if it compiles to the function's own code, which settles
-edited files and several lambdas on a line.
+"""Finds a function's syntax tree.
+
+One is accepted only if it compiles to the function's own code, which settles edited files and several lambdas
+on a line.
 """
 
 from __future__ import annotations
@@ -87,7 +89,7 @@ def _find(text: str, code: types.CodeType, line: int) -> Definition | None:
     for statement in statements:
         if not _first_line(statement) <= line <= (statement.end_lineno or 0):
             continue
-        # A method's call compiles differently on a name that the file imports, but not in a notebook's cell.
+        # A method's call compiles differently on a name that a file imports, but not in a notebook's cell.
         for before in (imports, []):
             candidates, codes = _compiled(text, statement, before, code.co_name, line, flags)
             for own in codes:
@@ -103,7 +105,7 @@ def _find(text: str, code: types.CodeType, line: int) -> Definition | None:
 def _compiled(
     text: str, statement: ast.stmt, before: list[ast.stmt], name: str, line: int, flags: int
 ) -> tuple[dict[int, Definition], list[types.CodeType]]:
-    """The definitions that may be the one, by the first lines of their code, and all of the statement's code."""
+    """The definitions that may be the one, by their code's first lines, and all of the statement's code."""
     found = [
         node
         for node in _around(statement, line)
@@ -121,12 +123,17 @@ def _compiled(
             twin, candidates[number] = copies[id(node)], node
             twin.lineno, twin.end_lineno = number, number + 1
     try:
-        codes = [compile(ast.Module([*before, statement], []), "", "exec", flags, dont_inherit=True)]
+        code = compile(ast.Module([*before, statement], []), "", "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError):
         return {}, []
+    return candidates, codes_in(code)
+
+
+def codes_in(code: types.CodeType) -> list[types.CodeType]:
+    codes = [code]
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return candidates, codes
+    return codes
 
 
 def _around(statement: ast.stmt, line: int) -> list[ast.AST]:

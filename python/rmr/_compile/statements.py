@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import ast
-import importlib
 import sys
 import types
 
-from rmr._compile import library, nodes, scopes, source
+from rmr._compile import advice, library, nodes, scopes, source
+from rmr._compile.advice import PURE
 from rmr._compile.calls import Calls
 from rmr._compile.captures import Captures
-from rmr._compile.context import PURE
-from rmr._compile.nodes import Node, Refusal
+from rmr._compile.nodes import Node
 from rmr._compile.scopes import CAUGHT, Frame, Scope, Static
 from rmr._compile.unit import HOLDS_SHARED
 
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from rmr._compile.nodes import Site
     from rmr._compile.unit import Unit
 
+# The flags of a coroutine and of an asynchronous generator.
 _ASYNC = 0x80 | 0x200
 
 
@@ -33,53 +33,59 @@ class Functions:
         self.captures = Captures(unit, self.lower)
 
     def lower(
-        self, function: types.FunctionType, bound: dict[int, Any], site: Site, is_own: bool = False
+        self, function: types.FunctionType, bound: dict[int, Any], site: Site, is_entry: bool = False
     ) -> Node:
-        """The parameters that are `bound`, by position, are left out. One that `is_own` is not shared with others."""
-        unit, code = self._unit, function.__code__
-        key = (id(function), *((at, id(value)) for at, value in bound.items()), is_own)
-        if key in unit.made and not is_own:
+        """The parameters that are `bound`, by position, are left out. No other code shares an entry."""
+        unit, code, label = self._unit, function.__code__, f"`{function.__name__}`"
+        key = (id(function), *((at, id(value)) for at, value in bound.items()), is_entry)
+        if key in unit.made and not is_entry:
             return unit.made[key][1].copy()
         here = site._replace(path=code.co_filename, line=code.co_firstlineno)
-        definition = None if code.co_flags & _ASYNC else source.definition(function, unit.texts)
+        if code.co_flags & _ASYNC:
+            raise here.refusal(f"the `async` function {label}", "use a plain `def`")
+        definition = source.definition(function, unit.texts)
         if definition is None:
-            advice = "define it in a file or a notebook cell, and import it again after an edit"
-            raise Refusal(
-                here._replace(construct=f"the source of `{function.__name__}` cannot be found", advice=advice)
-            )
+            rewrite = "define it in a file or a notebook cell, and import it again after an edit"
+            raise here.refusal(f"{label}, whose source cannot be found", rewrite)
         listed = scopes.parameters(definition.args)
         names = [name for _, name, _ in listed if name]
         statics = {names[at]: Static(value) for at, value in bound.items() if at < code.co_argcount}
-        positional = names[: code.co_argcount][::-1]
-        given = {
-            **dict(zip(positional, (function.__defaults__ or ())[::-1], strict=False)),
-            **(function.__kwdefaults__ or {}),
-        }
-        if len(statics) < len(bound) or {*given} != {name for _, name, default in listed if default}:
-            raise Refusal(
-                here._replace(construct=f"the parameters of `{function.__name__}`", advice="name each one")
-            )
-        lowering = Statements(unit, self.captures, function, unit.function(), Scope(None, Frame(None), True))
-        unit.read(function, "", given)
+        given = unit.read(function, "", _defaults(function))
+        optional = [name for name in names if name in given]
+        if len(statics) < len(bound):
+            raise here.refusal(f"the parameters of {label}", "give `self` a parameter of its own")
+        lowering = Statements(unit, self.captures, function, unit.function(here), Scope(None, Frame(None)))
+        lowering.function.is_entry = is_entry
         defaults = [
-            lowering.constant(given[name], definition)
-            for name in names
-            if name in given and name not in statics
+            lowering.default(given[name], name, definition) for name in optional if name not in statics
         ]
-        if any(default.kind == "decline" for default in defaults):
-            raise Refusal(here._replace(construct=f"a default of `{function.__name__}`", advice=PURE))
         shares = HOLDS_SHARED * any(one.kind == "constant" and unit.shares[one.parts[0]] for one in defaults)
         made = unit.constant(Node("function", lowering.function.number, defaults, False), shares, here)
         unit.made[key] = ((function, bound), made)
-        lowering.define(definition, statics)
+        lowering.define(definition, statics, optional)
         return made.copy()
+
+
+def _defaults(function: types.FunctionType) -> dict[str, Any]:
+    code = function.__code__
+    names, values = code.co_varnames[: code.co_argcount], function.__defaults__ or ()
+    return dict(zip(names[::-1], values[::-1], strict=False)) | (function.__kwdefaults__ or {})
 
 
 class Statements(Calls):
     # The names of the exceptions that are being handled, the innermost last.
     _handled: tuple[str | None, ...] = ()
 
-    def define(self, node: ast.FunctionDef | ast.Lambda, statics: dict[str, Static]) -> None:
+    def default(self, value: Any, name: str, definition: ast.FunctionDef | ast.Lambda) -> Node:
+        made = self.captures.value(value, self.place(definition, f"the default of `{name}`"))
+        if made is None:
+            raise self.refuse(definition, f"the default of `{name}`", advice.on_object(value))
+        self.use(made)
+        return made
+
+    def define(
+        self, node: ast.FunctionDef | ast.Lambda, statics: dict[str, Static], optional: list[str]
+    ) -> None:
         body: list[ast.stmt] = (
             node.body
             if isinstance(node, ast.FunctionDef)
@@ -87,7 +93,7 @@ class Statements(Calls):
         )
         own, function, scope = [*scopes.own_nodes(body)], self.function, self.scope
         listed = [one for one in scopes.parameters(node.args) if one[1] not in statics]
-        function.signature = ", ".join(text for text, _, _ in listed)
+        function.signature = ", ".join(mark + name + "=" * (name in optional) for mark, name, _ in listed)
         scope.names.update(statics)
         for name in filter(None, (name for _, name, _ in listed)):
             scope.declare(name)
@@ -98,43 +104,40 @@ class Statements(Calls):
             is_new = name not in scope.names and name not in outer
             if is_new and all(isinstance(one, ast.ExceptHandler) for one in binders):
                 scope.names[name] = CAUGHT
-            elif is_new and len(binders) == 1 and isinstance(binders[0], tuple):
-                scope.names[name] = Static(self._imported(*binders[0]))
+            elif is_new and all(isinstance(one, tuple) for one in binders):
+                scope.names[name] = Static(self._imported(name, binders, body))
             elif name in statics or any(isinstance(one, tuple | ast.ExceptHandler) for one in binders):
-                raise self.refuse(node, f"`{name}` has two meanings", "give each a name of its own")
+                raise self.refuse(node, f"the two meanings of `{name}`", "give each a name of its own")
             elif is_new:
                 scope.declare(name)
         function.is_generator = any(isinstance(one, ast.Yield | ast.YieldFrom) for one in own)
         function.body = self._block(body)
         function.slots, function.encloses, function.is_lowered = scope.frame.slots, scope.frame.encloses, True
 
-    def _imported(self, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Any:
-        is_from = isinstance(node, ast.ImportFrom)
-        name = "." * node.level + (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
-        # Importing any other module here would run it in a process that was not meant to.
-        if name not in sys.modules and name.partition(".")[0] not in sys.stdlib_module_names:
-            raise self.refuse(node, "", "import it at the top of the file")
+    def _imported(self, name: str, binders: list[Any], body: list[ast.stmt]) -> Any:
+        from rmr._compile import imports
+
+        statements = [statement for statement, _ in binders]
+        refusal = self.refuse(statements[0], "", "import it at the top of the file")
         try:
-            module = importlib.import_module(name)
-            return (
-                self.unit.read(module, alias.name, getattr(module, alias.name))
-                if is_from
-                else module
-                if alias.asname
-                else sys.modules[name.partition(".")[0]]
-            )
-        except (ImportError, AttributeError):
-            raise self.refuse(node, "", "import it at the top of the file") from None
+            first, *others = [imports.imported(self.unit, *binder) for binder in binders]
+        except ImportError:
+            raise refusal from None
+        if any(other is not first for other in others) or not imports.come_first(body, name, statements):
+            raise refusal
+        return first
 
     def nested_function(self, node: ast.Lambda | ast.FunctionDef) -> Node:
         if getattr(node, "decorator_list", None) or getattr(node, "type_params", None):
             raise self.refuse(node, "a decorator on an inner function", "define it outside")
-        defaults = [self.value(default) for _, _, default in scopes.parameters(node.args) if default]
-        scope = Scope(self.scope, Frame(self.scope.frame), True)
-        inner = Statements(self.unit, self.captures, self.outermost, self.unit.function(), scope)
-        inner.define(node, {})
+        defaults = {name: self.value(default) for _, name, default in scopes.parameters(node.args) if default}
+        scope = Scope(self.scope, Frame(self.scope.frame))
+        inner = Statements(
+            self.unit, self.captures, self.outermost, self.unit.function(self.place(node)), scope
+        )
+        inner.define(node, {}, [*defaults])
         self.meet(inner.function.obstacle)
-        return Node("function", inner.function.number, defaults, True)
+        return Node("function", inner.function.number, [*defaults.values()], True)
 
     def _block(self, body: list[ast.stmt]) -> list[Node]:
         lowered = []
@@ -143,7 +146,7 @@ class Statements(Calls):
             if lower:
                 lowered += lower(node)
             elif not isinstance(node, ast.Pass | ast.Global | ast.Nonlocal | ast.Import | ast.ImportFrom):
-                raise self.refuse(node, "", PURE)
+                raise self.refuse(node, "", advice.on_syntax(node))
         return lowered
 
     def _branch(self, body: list[ast.stmt]) -> list[Node]:
@@ -219,14 +222,18 @@ class Statements(Calls):
         return [Node("continue")]
 
     def _if_statement(self, node: ast.If) -> list[Node]:
-        return [Node("if", self.value(node.test), self._branch(node.body), self._branch(node.orelse))]
+        test = self.resolve(node.test)
+        # What a switch such as `DEBUG` leaves out need not compile.
+        if isinstance(test, Static) and type(test.value) in (bool, int, type(None)):
+            return self._block(node.body if test.value else node.orelse)
+        return [Node("if", self.settled(test, node.test), self._branch(node.body), self._branch(node.orelse))]
 
     def _while_statement(self, node: ast.While) -> list[Node]:
         self.unit.has_loops = True
         return [Node("while", self.value(node.test), self._block(node.body), self._branch(node.orelse))]
 
     def _for_statement(self, node: ast.For) -> list[Node]:
-        over, site = self.value(node.iter), self.site(node.iter)
+        over, site = self.viewed(node.iter), self.site(node.iter)
         return [
             Node(
                 "for", site, self.target(node.target), over, self._block(node.body), self._branch(node.orelse)
@@ -291,7 +298,7 @@ class Statements(Calls):
             else None
         )
         if not (isinstance(call, ast.Call) and kinds and library.name_of(kinds[0]) == "contextlib.suppress"):
-            raise self.refuse(node, "", "read files before the job, and capture what they hold")
+            raise self.refuse(node, "", advice.on_syntax(node))
         return [Node("try", self._block(node.body), [(self._caught(call.args, node), [])], [], [])]
 
     def _match_statement(self, node: ast.Match) -> list[Node]:

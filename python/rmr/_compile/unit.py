@@ -22,14 +22,35 @@ DECLINES_EVERY: int | None = None
 class Function:
     """One function of the program, and what the analyses need of it."""
 
-    def __init__(self, number: int) -> None:
-        self.number, self.signature, self.slots = number, "", 0
+    def __init__(self, number: int, place: Site) -> None:
+        self.number, self.place, self.signature, self.slots = number, place, "", 0
         self.parameters: list[Node] = []
         self.body: list[Node] = []
         self.is_generator = self.encloses = False
         self.is_lowered = False
+        # Whether only the engine calls it.
+        self.is_entry = False
         # The first thing that is not compiled and that every call may reach.
         self.obstacle: Site | None = None
+
+    def _declared(self) -> list[tuple[str, Node]]:
+        """Each parameter, after its text in the signature."""
+        texts = [text for text in self.signature.split(", ") if text.strip("/*")]
+        return [*zip(texts, self.parameters, strict=True)]
+
+    def optional_parameters(self) -> list[Node]:
+        return [parameter for text, parameter in self._declared() if text.endswith("=")]
+
+    def bind(self, call: Node) -> list[tuple[Node, Node]] | None:
+        """Each parameter with its argument in a call, unless a star on either side hides which is whose."""
+        by_name = {text.rstrip("="): parameter for text, parameter in self._declared()}
+        has_stars = any(name[0] == "*" for name in by_name) or any(
+            argument.kind == "starred" for argument in call.positional
+        )
+        if has_stars or any(name not in by_name for name, _ in call.keywords):
+            return None
+        named = [(by_name[name], argument) for name, argument in call.keywords if name]
+        return [*zip(self.parameters, call.positional, strict=False), *named]
 
     def as_data(self) -> dict[str, Any]:
         return {
@@ -48,10 +69,14 @@ class Unit:
         self.classes: list[type] = []
         self.class_data: list[dict[str, Any]] = []
         self.methods: dict[tuple[type, str], Any] = {}
+        # For each attribute that the code names, the methods and properties that it may be.
+        self.members: dict[str, list[Node]] = {}
         self.sites = [Site("", 0, "a record, or a result, of a kind that only CPython has", "")]
         # The parts that always decline, and whether CPython may do more there than compute.
         self.gaps: list[Site] = []
         self.has_effects = False
+        # The objects that are used there.
+        self.left_to_cpython: list[Any] = []
         # Whether the time that a call takes may have little to do with the size of its record.
         self.has_loops = False
         # By the `id` of what they were made from, which is kept so that nothing else gets that.
@@ -60,7 +85,12 @@ class Unit:
         self.reads: dict[int, tuple[Any, dict[str, Any]]] = {}
         # By `id`, what each captured container held: its tokens, or else its items.
         self.contents: dict[int, Any] = {}
-        self._exceptions: list[Any] = [_exception(name) for name in _core.EXCEPTIONS]
+        # By `id`, whether each captured defaultdict is indexed, which adds keys, or else searched.
+        self.is_indexed: dict[int, bool] = {}
+        # By its number, the object that a constant was made from.
+        self.originals: dict[int, Any] = {}
+        # The classes that the code raises. They are numbered after those that operations raise.
+        self._raised: list[type] = []
         self._handlers: list[tuple[tuple[type, ...], list[int]]] = []
 
     def site(self, site: Site) -> int:
@@ -73,8 +103,21 @@ class Unit:
         self.constant_sites.append(site)
         return Node("constant", len(self.constants) - 1)
 
-    def function(self) -> Function:
-        self.functions.append(Function(len(self.functions)))
+    def original(self, node: Node) -> Any:
+        """The object that a node is known to be a copy of, or None."""
+        return self.originals.get(node.parts[0]) if node.kind == "constant" else None
+
+    def literal(self, node: Node) -> str | int | float | None:
+        """The string or the number that a node is known to be."""
+        value = self.original(node)
+        return value if type(value) in (str, int, float) else None
+
+    def has_method(self, name: str) -> bool:
+        """Whether an attribute that the code names may be a method or a property of the user's."""
+        return bool(self.members.get(name))
+
+    def function(self, place: Site) -> Function:
+        self.functions.append(Function(len(self.functions), place))
         return self.functions[-1]
 
     def function_of(self, node: Node) -> Function | None:
@@ -94,9 +137,11 @@ class Unit:
         return self.reads.setdefault(id(owner), (owner, {}))[1].setdefault(name, value)
 
     def exception(self, kind: type) -> int:
-        if kind not in self._exceptions:
-            self._exceptions.append(kind)
-        return self._exceptions.index(kind)
+        if kind in (known := _known_exceptions()):
+            return known.index(kind)
+        if kind not in self._raised:
+            self._raised.append(kind)
+        return len(known) + self._raised.index(kind)
 
     def handler(self, kinds: tuple[type, ...]) -> list[int]:
         """The numbers of the exceptions that it catches, which are filled in once all are known."""
@@ -104,8 +149,10 @@ class Unit:
         return self._handlers[-1][1]
 
     def program(self, entries: list[int | None]) -> _core.Program:
+        # Only now, since a function's own imports may have brought in more of them.
+        exceptions = [*_known_exceptions(), *self._raised]
         for kinds, caught in self._handlers:
-            caught[:] = [at for at, kind in enumerate(self._exceptions) if issubclass(kind, kinds)]
+            caught[:] = [at for at, kind in enumerate(exceptions) if issubclass(kind, kinds)]
         return _core.Program(
             {
                 "constants": self.constants,
@@ -120,6 +167,10 @@ class Unit:
                 "declines_every": DECLINES_EVERY,
             }
         )
+
+
+def _known_exceptions() -> list[type]:
+    return [*map(_exception, _core.EXCEPTIONS)]
 
 
 def _exception(name: str) -> type:

@@ -1,7 +1,8 @@
 """Finds code that may change what a function captured.
 
-Compiled code reads a copy, so CPython must never change the original while it redoes a record. The analysis ignores
-order and branches: a variable may be anything that is ever assigned to it.
+Compiled code reads a copy, so CPython must never change the original while it redoes a record. The analysis
+ignores order and branches: a variable may be anything that is ever assigned to it. What it knows of a value
+is its `IS_SHARED` and `HOLDS_SHARED` bits.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 import collections
 
 from rmr._compile import nodes
-from rmr._compile.nodes import CHANGING_FUNCTIONS, CHANGING_METHODS, Node, Refusal
+from rmr._compile.nodes import CHANGING_METHODS, Node
 from rmr._compile.unit import HOLDS_SHARED, IS_SHARED
 
 TYPE_CHECKING = False
@@ -27,14 +28,22 @@ _COPYING = frozenset(
 # These give nothing that can change, or nothing of their arguments.
 _CLOSED = ("len", "bool", "any", "all", "str", "repr", "format", "join", "translate", "count", "index")
 _CLOSED_FAMILIES = ("bisect.bisect", "json.", "math.", "re.", "statistics.mean", ".isinstance")
+# Given one argument, these give one of its items.
+_PICKING = ("min", "max", "sum", "next")
+# These may pass their arguments' items to a function among them.
+_CALLING = ("map", "filter", "sorted", "sort", "min", "max", "json.dumps")
+_CALLING_FAMILIES = ("functools.", "itertools.", "heapq.n", "bisect.")
+# These may pass it the arguments themselves, too.
+_FORWARDING = ("functools.", "itertools.")
+# These may give what it returns.
+_RELAYING = ("functools.", "itertools.", "collections.")
+# Stands for the parameters of whichever function a call may turn out to reach.
+_ANY_PARAMETER = object()
 
 
 def check(unit: Unit) -> None:
     if any(unit.shares):
-        analysis, before = _Analysis(unit), None
-        while before != (before := analysis.state()):
-            for function in unit.functions:
-                analysis.visit(function)
+        _Analysis(unit).run()
 
 
 def _items(value: int) -> int:
@@ -45,22 +54,46 @@ def _holding(value: int) -> int:
     return HOLDS_SHARED if value else 0
 
 
+def _itself_or_items(value: int) -> int:
+    return _ANY if value else 0
+
+
 class _Analysis:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
-        # What each variable may be. So too each function's result, and under None what unknown callees are given.
+        # What each variable may be, and each function's result.
         self._may_be: dict[object, int] = collections.defaultdict(int)
         # Once a shared object is put in a container, any container may hold one.
         self._stored = 0
+        self._function: Function | None = None
+        # Where a change is reported that has no site of its own.
+        self._place = unit.constant_sites[0]
 
-    def state(self) -> int:
-        return sum(self._may_be.values()) + self._stored
+    def run(self) -> None:
+        unit, before = self._unit, -1
+        while before != (now := sum(self._may_be.values()) + self._stored):
+            before = now
+            # Defaults and partials pass arguments too.
+            for constant, self._place in zip(unit.constants, unit.constant_sites, strict=True):
+                if constant.kind != "data":
+                    self._of(constant)
+            for function in unit.functions:
+                self._visit(function)
 
-    def visit(self, function: Function) -> None:
-        self._function = function
+    def _visit(self, function: Function) -> None:
+        self._function, self._place = function, function.place
+        given = 0 if function.is_entry else self._may_be[_ANY_PARAMETER]
         for parameter in function.parameters:
-            self._may_be[parameter.variable] |= self._may_be[None] | _holding(self._may_be[None])
+            self._may_be[parameter.variable] |= given | _holding(given)
         self._all(function.body)
+
+    def _change(self, value: int, site: int) -> None:
+        if value & IS_SHARED:
+            place = self._unit.sites[site] if site else self._place
+            raise place.refusal(
+                f"{place.construct}, which may change what the function captured",
+                "change a copy, or count with rmr.context.count",
+            )
 
     def _all(self, parts: Any) -> int:
         value = 0
@@ -68,15 +101,70 @@ class _Analysis:
             value |= self._of(node)
         return value
 
-    def _change(self, value: int, site: int) -> None:
-        if value & IS_SHARED:
-            place = self._unit.sites[site]
-            raise Refusal(
-                place._replace(
-                    construct=f"{place.construct} may change what the function captured",
-                    advice="change a copy, or count with rmr.context.count",
-                )
-            )
+    def _of(self, node: Node) -> int:
+        parts = node.parts
+        match node.kind:
+            case "constant":
+                return int(self._unit.shares[parts[0]])
+            case "variable":
+                return self._may_be[node.variable] | self._stored
+            case "call" | "method":
+                return self._called(node)
+            case "attribute":
+                return self._attribute(self._of(parts[1]), parts[2], parts[0])
+            case "index":
+                owner, key = parts[1]
+                self._of(key)
+                return _items(self._of(owner))
+            case "collect" | "generator":
+                for loop in parts[0]["loops"]:
+                    self._assign(loop["target"], _items(self._of(loop["over"])))
+                    self._all(loop["conditions"])
+                return _holding(self._of(parts[0]["item"]))
+            case "tuple" | "list" | "dict" | "instance":
+                return _holding(self._all(parts))
+            case "starred":
+                return _items(self._all(parts))
+            case "and" | "or" | "choice":
+                return self._all(parts)
+            case "binary" | "slice":
+                return self._all(parts) & HOLDS_SHARED
+            case "assign" | "named":
+                value = self._of(parts[1])
+                for target in nodes.children(parts[:1]):
+                    self._assign(target, value)
+                return value
+        self._follow(node)
+        return 0
+
+    def _follow(self, node: Node) -> None:
+        """The effects of a node whose own value shares nothing."""
+        parts = node.parts
+        match node.kind:
+            case "for":
+                self._assign(parts[1], _items(self._of(parts[2])))
+                self._all(parts[3:])
+            case "delete":
+                self._assign(parts[0], 0)
+            case "update":
+                self._update(*parts)
+            case "return":
+                self._may_be[self._function] |= self._of(parts[0])
+            case "yield":
+                self._may_be[self._function] |= _holding(self._of(parts[1]))
+            case "function":
+                optional = self._unit.functions[parts[0]].optional_parameters()
+                for parameter, default in zip(optional, parts[1], strict=True):
+                    self._may_be[parameter.variable] |= self._of(default)
+            case "operation" if nodes.is_changing(parts[0]):
+                # As a value, it may be called with anything.
+                self._change(self._may_be[_ANY_PARAMETER], 0)
+            case "compare":
+                self._compare(*parts)
+            case "decline":
+                self._change(_itself_or_items(self._all(node.operands) & ~self._stored), parts[0])
+            case _:
+                self._all(parts)
 
     def _assign(self, target: Node, value: int) -> None:
         if target.kind == "variable":
@@ -89,150 +177,83 @@ class _Analysis:
             self._change(self._of(owner), target.parts[0])
             self._stored |= _holding(value | self._all(key))
 
-    def _of(self, node: Node) -> int:
-        kind, parts = node.kind, node.parts
-        if kind == "constant":
-            if self._unit.function_of(node):
-                self._function_value(self._unit.constants[parts[0]])
-            return self._unit.shares[parts[0]]
-        if kind == "variable":
-            return self._may_be[node.variable] | self._stored
-        if kind == "function":
-            return self._function_value(node)
-        if kind in ("call", "method"):
-            return self._called(node)
-        if kind in ("collect", "generator"):
-            for loop in parts[0]["loops"]:
-                self._assign(loop["target"], _items(self._of(loop["over"])))
-                self._all(loop["conditions"])
-            return _holding(self._of(parts[0]["item"]))
-        if kind in ("index", "attribute"):
-            owner, *key = nodes.children(parts)
-            self._all(key)
-            self._change(
-                self._of(owner) if kind == "attribute" and parts[2] in CHANGING_METHODS else 0, parts[0]
-            )
-            return _items(self._of(owner))
-        if kind == "decline":
-            self._change(_items(_holding(self._all(node.operands) & ~self._stored)), parts[0])
-            return 0
-        return (
-            self._statement(node)
-            if kind in ("assign", "named", "update", "delete", "for", "return", "yield")
-            else self._combined(node)
-        )
+    def _compare(self, site: int, first: Node, rest: list[tuple[str, Node]]) -> None:
+        """A list that two captured tables hold is copied twice, which only `is` can tell."""
+        left = self._of(first)
+        for operator, side in rest:
+            right = self._of(side)
+            if operator in ("Is", "IsNot") and left & right & IS_SHARED:
+                place = self._unit.sites[site]
+                raise place.refusal(f"{place.construct}, on two captured objects", "compare with `==`")
+            left = right
 
-    def _combined(self, node: Node) -> int:
-        value = self._all(node.parts)
-        if node.kind == "operation" and node.parts[0].rpartition(".")[2] in CHANGING_METHODS:
-            # It may be called with anything.
-            self._change(self._may_be[None], 0)
-        if node.kind in ("tuple", "list", "dict", "instance"):
-            return _holding(value)
-        if node.kind == "starred":
-            return _items(value)
-        return (
-            value
-            if node.kind in ("and", "or", "choice")
-            else value & HOLDS_SHARED
-            if node.kind in ("binary", "slice")
-            else 0
-        )
+    def _update(self, site: int, target: Node, operator: str, operand: Node) -> None:
+        old = _items(self._of(target.parts[1])) if target.kind == "field" else self._of(target)
+        # No container can be updated with a number, but for a list that is repeated.
+        is_arithmetic = operator != "Mult" and type(self._unit.literal(operand)) in (int, float)
+        if not is_arithmetic:
+            self._change(old, site)
+        added = self._of(operand) & HOLDS_SHARED
+        self._stored |= added
+        self._assign(target, added)
 
-    def _statement(self, node: Node) -> int:
-        kind, parts = node.kind, node.parts
-        if kind == "for":
-            self._assign(parts[1], _items(self._of(parts[2])))
-            return self._all(parts[3:]) & 0
-        if kind == "delete":
-            self._assign(parts[0], 0)
-            return 0
-        value = self._of(parts[-1])
-        if kind in ("return", "yield"):
-            self._may_be[self._function] |= _holding(value) if kind == "yield" else value
-        elif kind == "update":
-            is_scalar = parts[3].kind == "constant" and self._unit.constants[parts[3].parts[0]].parts[0][
-                :1
-            ] in (b"\3", b"\4")
-            target = parts[1]
-            old = self._of(target) if target.kind != "field" else _items(self._of(target.parts[1]))
-            self._change(0 if is_scalar else old, parts[0])
-            self._stored |= value & HOLDS_SHARED
-            self._assign(target, value & HOLDS_SHARED)
-        else:
-            for target in nodes.children(parts[:1]):
-                self._assign(target, value)
-        return value
-
-    def _function_value(self, node: Node) -> int:
-        function = self._unit.functions[node.parts[0]]
-        optional = [text.endswith("=") for text in function.signature.split(", ") if text.strip("/*")]
-        parameters = [
-            one for one, is_optional in zip(function.parameters, optional, strict=False) if is_optional
-        ]
-        for parameter, default in zip(parameters, node.parts[1], strict=False):
-            self._may_be[parameter.variable] |= self._of(default)
-        return 0
+    def _attribute(self, owner: int, name: str | None, site: int) -> int:
+        """With no name, it may be any."""
+        if name is None or name in CHANGING_METHODS:
+            self._change(owner, site)
+        is_own = name is None or self._unit.has_method(name)
+        return self._call_any(owner) if is_own else _items(owner)
 
     def _results(self) -> int:
         """What a call of any function at all may give."""
         return _ANY if any(self._may_be[function] for function in self._unit.functions) else 0
 
+    def _call_any(self, given: int) -> int:
+        self._may_be[_ANY_PARAMETER] |= given | _items(given)
+        return self._results() | _itself_or_items(given)
+
     def _called(self, node: Node) -> int:
-        site, callee, *_, arguments = node.parts
-        first = 0 if callee.kind == "operation" else self._of(callee)
-        positional = [self._of(one) for one in arguments["positional"]]
-        given = self._all(arguments["keywords"])
+        unit, site, callee = self._unit, node.parts[0], node.parts[1]
+        owner = 0 if callee.kind == "operation" else self._of(callee)
+        positional = [*map(self._of, node.positional)]
+        given = keywords = self._all(node.keywords)
         for value in positional:
             given |= value
-        name = node.parts[2] if node.kind == "method" else node.operation
-        function = self._unit.function_of(callee) if node.kind == "call" else None
-        if (
-            function
-            and not arguments["keywords"]
-            and "*" not in function.signature
-            and all(one.kind != "starred" for one in arguments["positional"])
-        ):
-            for parameter, value in zip(function.parameters, positional, strict=False):
-                self._may_be[parameter.variable] |= value
+        name, is_method = node.called_name, node.kind == "method"
+        function = None if is_method else unit.function_of(callee)
+        if function and (passed := function.bind(node)) is not None:
+            for parameter, argument in passed:
+                self._may_be[parameter.variable] |= self._of(argument)
             return self._may_be[function]
-        is_own_method = node.kind == "method" and any(name == own for _, own in self._unit.methods)
-        if not name or is_own_method:
-            self._may_be[None] |= given | _items(given | first) | (first if is_own_method else 0)
+        if not name or (is_method and unit.has_method(name)):
+            if name in CHANGING_METHODS:
+                self._change(owner, site)
             self._stored |= _holding(given)
-            return self._results() | _items(_holding(given | first))
-        if name.rpartition(".")[2] in CHANGING_METHODS or name.startswith(CHANGING_FUNCTIONS):
-            changed = (
-                first if node.kind == "method" else positional[name == ".set_slice"] if positional else given
-            )
+            return self._call_any(given | (owner if is_method else _items(owner)))
+        if name == "getattr" and len(positional) == 2:
+            attribute = unit.literal(node.positional[1])
+            return self._attribute(positional[0], attribute if isinstance(attribute, str) else None, site)
+        if nodes.is_changing(name):
+            # `.set_slice` takes the new items first.
+            changed = owner if is_method else positional[name == ".set_slice"] if positional else given
             self._change(changed, site)
-            self._stored |= (
-                given & HOLDS_SHARED if name in ("extend", "update", "subtract") else _holding(given)
-            )
-        # An operation may pass its arguments' items to a function among them, and give what that returns.
-        takes_function = any(
-            one.kind in ("function", "operation") or self._unit.function_of(one) or one.kind == "variable"
-            for one in nodes.children(arguments)
-        )
-        self._may_be[None] |= (
-            (_items(given | first) | (given if name.startswith(("functools.", "itertools.")) else 0))
-            if takes_function
-            else 0
-        )
+            takes_items = name in ("extend", "update", "subtract")
+            self._stored |= given & HOLDS_SHARED if takes_items else _holding(given)
+        if name in _CALLING or name.startswith(_CALLING_FAMILIES):
+            forwarded = given if name.startswith(_FORWARDING) else 0
+            self._may_be[_ANY_PARAMETER] |= _items(given | owner) | forwarded
+        return self._outcome(node, owner, given, keywords)
+
+    def _outcome(self, call: Node, owner: int, given: int, keywords: int) -> int:
+        """What an operation gives. `given` stands for all of its arguments, `keywords` among them."""
+        name = call.called_name
         if name in _CLOSED or name.startswith(_CLOSED_FAMILIES):
             return 0
         if name in _COPYING:
-            return (given | first) & HOLDS_SHARED | _holding(
-                self._all(arguments["keywords"]) | (self._results() if name == "map" else 0)
-            )
-        is_lookup = (
-            node.kind == "method"
-            or name in ("min", "max", "sum", "next")
-            and len(positional) == 1
-            and not arguments["keywords"]
-        )
-        if is_lookup:
-            return _items(first | given) | (given if node.kind == "method" else 0)
-        return _items(_holding(given)) | (
-            self._results() if name.startswith(("functools.", "itertools.", "collections.")) else 0
-        )
+            mapped = self._results() if name == "map" else 0
+            return (given | owner) & HOLDS_SHARED | _holding(keywords | mapped)
+        if call.kind == "method":
+            return _items(owner | given) | given
+        if name in _PICKING and len(call.positional) == 1 and not call.keywords:
+            return _items(given)
+        return _itself_or_items(given) | (self._results() if name.startswith(_RELAYING) else 0)
