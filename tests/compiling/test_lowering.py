@@ -158,6 +158,46 @@ def f(s):
     "calendar": """
 f = lambda s: (calendar.day_name[len(s)], calendar.month_abbr[1:3], list(calendar.month_abbr).index("May"))
 """,
+    "private names": """
+__n = 2
+class C:
+    __n = 1
+    def m(self, s):
+        return self.__n
+c = C()
+f = lambda s: (c.m(s), __n)
+""",
+    "typed dict": "class R(typing.TypedDict):\n    a: str\nf = lambda s: R(a=s)",
+    "exception with its own __init__": """
+class Bad(Exception):
+    def __init__(self, line):
+        super().__init__(f"bad: {line}")
+def f(s):
+    if not s:
+        raise Bad(s)
+    return s
+""",
+    "reports of rare records": """
+import logging, sys
+log, STOP = logging.getLogger("job"), {"x": [1]}
+def f(s):
+    if s == "rare":
+        print(s, STOP, file=sys.stderr)
+    if s != "rarer":
+        return s
+    log.warning("%s is not in %s", s, STOP)
+""",
+    "rows of a captured table": """
+T = {"a": ["p", "q"], "x": ["r"]}
+def f(s):
+    found, text, by_tag = [], T.get(s, [""])[0], defaultdict(list)
+    text += "!"
+    for w in s.split():
+        found += T.get(w, [])
+    for tag in found:
+        by_tag[tag].append(text)
+    return dict(by_tag)
+""",
     "named slice": "HEAD = slice(0, 3)\nf = lambda s: s[HEAD]",
     "switch": "DEBUG = False\ndef f(s):\n    if DEBUG:\n        open(s).read(eval(s))\n    return s",
     "cast": "f = lambda s: typing.cast(str, s)",
@@ -215,7 +255,6 @@ f = lambda s: P._make([s]).a
     "list that holds itself": "T = [len]\nT += [T, T]\nf = lambda s: T[0](s)",
     "type with no argument": "f = lambda s: s and isinstance(s, type())",
     "bar between a number and a class": "f = lambda s: s and isinstance(s, 1 | int)",
-    "name mangling": "class C:\n    __n = 1\n    def m(self, s):\n        return self.__n\nf = C().m",
     "defaultdict indexed and searched": "T = defaultdict(int)\nf = lambda s: (T[s], s in T)",
     "one list under two names": "A = [1]\nT = {'a': A}\nf = lambda s: T['a'] is A",
     "flags as a value": "f = lambda s: (str(re.I), re.I | re.M)",

@@ -23,6 +23,7 @@ _FOR_LIBRARY = {
     **dict.fromkeys(library.UNBOUNDED, "name the variable or the function itself"),
     "copy": "use the container's own copy method, or a comprehension",
     "functools.cmp_to_key": "give a key function that returns a tuple",
+    "super": "call the method on the base class by name",
     "hasattr": "test with isinstance",
     "object": "use None as the mark",
 }

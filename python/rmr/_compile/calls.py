@@ -54,6 +54,8 @@ class Calls(Expressions):
         if isinstance(function, ast.Attribute):
             owner = self.resolve(function.value)
             callee = self.attribute(owner, function) if isinstance(owner, Static) else None
+            if isinstance(owner, Static) and callee is None and library.only_reports(owner.value):
+                return self._report(owner.value, node)
             if callee is None:
                 lower = self.searched if function.attr == "get" else self.settled
                 return self._method(lower(owner, function.value), function.attr, node)
@@ -62,6 +64,11 @@ class Calls(Expressions):
         if isinstance(callee, Static):
             return self._known(callee.value, node)
         return Node("call", self.site(node), callee, self._arguments(node))
+
+    def _report(self, reporter: Any, node: ast.Call) -> Node:
+        """Its arguments are evaluated, but nothing is done to them."""
+        operands = [Node("evaluate", one) for one in nodes.children(self._arguments(node))]
+        return self.unknown(reporter, node, operands)
 
     def _arguments(self, node: ast.Call, skipped: Any = (), operation: str = "") -> dict[str, Any]:
         lower = self.value
@@ -111,6 +118,10 @@ class Calls(Expressions):
                 return self.gap(node, "leave out its rarer arguments", [*nodes.children(arguments)])
             self._prepare(name, callee, node)
             return Node("call", site, Node("operation", name), arguments)
+        if library.only_reports(callee):
+            return self._report(callee, node)
+        if library.name_of(type(callee)) == "typing._TypedDictMeta":
+            return self._known(dict, node)
         if remade := self._made_of_items(callee, node):
             return remade
         if specialised := self._specialised(callee, node):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import re
 import sys
 import types
 
@@ -114,7 +113,7 @@ class Captures:
             self.class_number(kind)
             plain = self._unit.contents[id(thing)] = dict(thing)
             return [plain], functools.partial(calling, _MAKERS[kind])
-        if kind is re.Pattern:
+        if library.is_instance(thing, "re", "Pattern"):
             check_pattern(thing.pattern, thing.flags, site)
             return [thing.pattern, int(thing.flags)], functools.partial(calling, ".pattern")
         if kind is range and max(map(abs, (thing.start, thing.stop, thing.step))) < 2**62:

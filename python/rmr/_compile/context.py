@@ -9,7 +9,7 @@ import contextlib
 import types
 
 from rmr import _core
-from rmr._compile import advice, library, nodes
+from rmr._compile import advice, library, nodes, source
 from rmr._compile.advice import PURE
 from rmr._compile.captures import MISSING
 from rmr._compile.nodes import Node, Refusal, Site
@@ -89,15 +89,23 @@ class Context:
         if isinstance(owner, list | tuple | dict | set | frozenset):
             raise self.refuse(node, "", "capture plain lists, dicts and sets that hold only plain data")
         rewrite = advice.on_object(owner if isinstance(value, types.MethodType) else value)
-        if library.is_users(owner) or library.name_of(value) in library.UNBOUNDED:
+        is_exception = isinstance(value, type) and issubclass(value, Exception)
+        if (library.is_users(owner) and not is_exception) or library.name_of(value) in library.UNBOUNDED:
             raise self.refuse(node, "", rewrite)
         self.unit.left_to_cpython.append(value)
         return self.gap(node, rewrite, operands)
 
-    def _check_unmangled(self, name: str, node: Any) -> None:
-        """Inside a class, such a name stands for another."""
-        if name.startswith("__") and not name.endswith("__"):
+    def _mangled(self, name: str, node: Any) -> str:
+        """Inside a class, `__name` stands for another name, which the code object has."""
+        if not name.startswith("__") or name.endswith("__"):
+            return name
+        codes = source.codes_in(self.outermost.__code__)
+        names = {one for code in codes for one in (*code.co_names, *code.co_varnames, *code.co_freevars)}
+        found = [one for one in names if one.endswith(name)]
+        is_local = isinstance(node, ast.Name) and self.scope.find(name)
+        if len(found) != 1 or (is_local and found != [name]):
             raise self.refuse(node, "", "use a name that starts with one underscore at most")
+        return found[0]
 
     def _static(self, value: Any, node: Any) -> Static:
         if library.is_proxy(value):
@@ -105,8 +113,7 @@ class Context:
         return Static(value)
 
     def name(self, node: ast.Name) -> Node | Static:
-        name, function = node.id, self.outermost
-        self._check_unmangled(name, node)
+        name, function = self._mangled(node.id, node), self.outermost
         if found := self.scope.find(name):
             return found
         free = function.__code__.co_freevars
@@ -134,8 +141,7 @@ class Context:
             )
         if not _has_fixed_attributes(thing):
             return None
-        self._check_unmangled(name, node)
-        value = self.captures.attribute(thing, name)
+        value = self.captures.attribute(thing, self._mangled(name, node))
         if type(value) is property and isinstance(value.fget, types.FunctionType):
             return nodes.call(self.site(node), self.constant(types.MethodType(value.fget, thing), node))
         return self.unknown(thing, node) if value is MISSING else self._static(value, node)

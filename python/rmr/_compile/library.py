@@ -51,11 +51,9 @@ def _is_users_module(namespace: dict[str, Any]) -> bool:
     if namespace.get("__name__") == "__main__":
         return True
     paths = [namespace["__file__"]] if namespace.get("__file__") else namespace.get("__path__")
-    return (
-        not any(map(is_library_path, paths))
-        if paths
-        else namespace.get("__name__") not in sys.builtin_module_names
-    )
+    if paths:
+        return not any(map(is_library_path, paths))
+    return getattr(namespace.get("__spec__"), "origin", None) not in ("built-in", "frozen")
 
 
 def is_proxy(thing: Any) -> bool:
@@ -165,3 +163,9 @@ def as_compared(thing: Any) -> Any:
             ):
                 return plain(thing)
     return thing
+
+
+def only_reports(function: Any) -> bool:
+    """Whether it is `print` or a logger's method, or the logger, none of which changes its arguments."""
+    name = name_of(function) or name_of(type(function))
+    return name in ("print", "warnings.warn") or name.startswith("logging.")

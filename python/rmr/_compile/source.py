@@ -9,7 +9,7 @@ import __future__
 
 import ast
 import functools
-import linecache
+import os
 import sys
 import types
 import warnings
@@ -47,18 +47,33 @@ def _texts(function: types.FunctionType, texts: dict[str, str]) -> Iterator[str]
     name = code.co_filename
     if name in texts:
         yield texts[name]
-    yield "".join(linecache.getlines(name, function.__globals__))
-    if hasattr(linecache, "_getlines_from_code"):
-        yield "".join(linecache._getlines_from_code(code))
+    # Importing `linecache` takes longer than all the rest, and until then it can have no cells.
+    if "linecache" not in sys.modules and os.path.isfile(name):
+        yield _read(name)
     if name == "<string>" and sys.argv[:1] == ["-c"]:
+        command = sys.orig_argv[-len(sys.argv)]
+        # It may have been joined to its option.
+        yield from (command, command.partition("c")[2])
         import textwrap
 
         # Newer versions of Python take a common margin off the command.
-        command = sys.orig_argv[-len(sys.argv)]
-        yield from (command, textwrap.dedent(command), command.partition("c")[2])
+        yield textwrap.dedent(command)
+    import linecache
+
+    yield "".join(linecache.getlines(name, function.__globals__))
+    if hasattr(linecache, "_getlines_from_code"):
+        yield "".join(linecache._getlines_from_code(code))
     # The file may have been edited and imported again since it was last read.
     linecache.checkcache(name)
     yield "".join(linecache.getlines(name, function.__globals__))
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8") as file:
+            return file.read()
+    except (OSError, ValueError):
+        return ""
 
 
 @functools.lru_cache(maxsize=16)

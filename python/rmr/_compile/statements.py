@@ -140,14 +140,14 @@ class Statements(Calls):
         return Node("function", inner.function.number, [*defaults.values()], True)
 
     def _block(self, body: list[ast.stmt]) -> list[Node]:
-        lowered = []
-        for node in body:
+        lowered, fallback = [], _fallback(body)
+        for node in body[: len(body) - len(fallback)]:
             lower = getattr(self, f"_{type(node).__name__.lower()}_statement", None)
             if lower:
                 lowered += lower(node)
             elif not isinstance(node, ast.Pass | ast.Global | ast.Nonlocal | ast.Import | ast.ImportFrom):
                 raise self.refuse(node, "", advice.on_syntax(node))
-        return lowered
+        return lowered + self._branch(fallback) if fallback else lowered
 
     def _branch(self, body: list[ast.stmt]) -> list[Node]:
         with self.branch():
@@ -193,7 +193,9 @@ class Statements(Calls):
     def _delete_statement(self, node: ast.Delete) -> list[Node]:
         lowered = []
         for one in node.targets:
-            if isinstance(one, ast.Subscript) and isinstance(one.slice, ast.Slice):
+            if isinstance(one, ast.Tuple | ast.List):
+                lowered += self._delete_statement(ast.copy_location(ast.Delete(one.elts), node))
+            elif isinstance(one, ast.Subscript) and isinstance(one.slice, ast.Slice):
                 lowered += self._set_slice(one, one.slice, Node("tuple", []))
             elif isinstance(one, ast.Name | ast.Subscript):
                 lowered.append(Node("delete", self.target(one)))
@@ -312,6 +314,23 @@ class Statements(Calls):
                 rest.append(Node("if", matching.test(self, case, subject), self._block(case.body), []))
                 rest = rest[-1].parts[2]
         return lowered
+
+
+def _fallback(body: list[ast.stmt]) -> list[ast.stmt]:
+    """The calls that end a block, as in a warning that nothing matched, if usual records have left before."""
+    start = len(body) - 1 if body and _gives_nothing(body[-1]) else len(body)
+    while start and isinstance(last := body[start - 1], ast.Expr) and isinstance(last.value, ast.Call):
+        start -= 1
+    if not any(isinstance(node, ast.Expr) for node in body[start:]):
+        return []
+    returns = [node for node in scopes.own_nodes(body[:start]) if isinstance(node, ast.Return)]
+    return [] if all(map(_gives_nothing, returns)) else body[start:]
+
+
+def _gives_nothing(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Return) and (
+        not node.value or ast.unparse(node.value) in ("None", "[]", "()")
+    )
 
 
 def _is_plain_exception(kind: Any, arguments: int) -> bool:

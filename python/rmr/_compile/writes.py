@@ -8,9 +8,10 @@ is its `IS_SHARED` and `HOLDS_SHARED` bits.
 from __future__ import annotations
 
 import collections
+import itertools
 
 from rmr._compile import nodes
-from rmr._compile.nodes import CHANGING_METHODS, Node
+from rmr._compile.nodes import CHANGING_METHODS, Node, Refusal
 from rmr._compile.unit import HOLDS_SHARED, IS_SHARED
 
 TYPE_CHECKING = False
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from rmr._compile.unit import Function, Unit
 
 _ANY = IS_SHARED | HOLDS_SHARED
+# In place of `HOLDS_SHARED`, for a table whose rows hold only strings and numbers.
+_HOLDS_FLAT = 4
+_MOST_ROWS = 100_000
+_SCALARS = frozenset((str, int, float, bool, bytes, type(None)))
 # These give a new container, with their arguments' items but never an argument itself.
 _COPYING = frozenset(
     "list tuple set frozenset dict sorted reversed enumerate zip map filter iter collections.Counter "
@@ -28,6 +33,7 @@ _COPYING = frozenset(
 # These give nothing that can change, or nothing of their arguments.
 _CLOSED = ("len", "bool", "any", "all", "str", "repr", "format", "join", "translate", "count", "index")
 _CLOSED_FAMILIES = ("bisect.bisect", "json.", "math.", "re.", "statistics.mean", ".isinstance")
+_NUMERIC = ("len", "int", "float", "round", "abs")
 # Given one argument, these give one of its items.
 _PICKING = ("min", "max", "sum", "next")
 # These may pass their arguments' items to a function among them.
@@ -43,11 +49,40 @@ _ANY_PARAMETER = object()
 
 def check(unit: Unit) -> None:
     if any(unit.shares):
-        _Analysis(unit).run()
+        try:
+            _Analysis(unit, unit.shares).run()
+        except Refusal:
+            # Looking through the tables takes time, so it is done only when it may help.
+            _Analysis(unit, [*map(_refined, unit.shares, map(unit.originals.get, itertools.count()))]).run()
+
+
+def _refined(shares: int, table: Any) -> int:
+    if shares & HOLDS_SHARED and type(table) in (dict, list, tuple) and len(table) <= _MOST_ROWS:
+        if all(map(_is_flat, table.values() if type(table) is dict else table)):
+            keys_are_flat = type(table) is not dict or all(map(_is_flat, table))
+            return shares & IS_SHARED | _HOLDS_FLAT if keys_are_flat else shares
+    return shares
+
+
+def _is_flat(row: Any) -> bool:
+    if type(row) not in (dict, list, tuple, set):
+        return type(row) in _SCALARS
+    return _SCALARS.issuperset(map(type, [*row, *row.values()] if type(row) is dict else row))
+
+
+def _contents(value: int) -> int:
+    """A new container with its items, at any depth."""
+    return HOLDS_SHARED if value & ~IS_SHARED else 0
 
 
 def _items(value: int) -> int:
-    return _ANY if value & HOLDS_SHARED else 0
+    """Its items, or anything made of them."""
+    return _ANY if value & ~IS_SHARED else 0
+
+
+def _item(value: int) -> int:
+    """Just one of its items."""
+    return _ANY if value & HOLDS_SHARED else IS_SHARED if value & _HOLDS_FLAT else 0
 
 
 def _holding(value: int) -> int:
@@ -59,8 +94,8 @@ def _itself_or_items(value: int) -> int:
 
 
 class _Analysis:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, unit: Unit, shares: list[int]) -> None:
+        self._unit, self._shares = unit, shares
         # What each variable may be, and each function's result.
         self._may_be: dict[object, int] = collections.defaultdict(int)
         # Once a shared object is put in a container, any container may hold one.
@@ -105,7 +140,7 @@ class _Analysis:
         parts = node.parts
         match node.kind:
             case "constant":
-                return int(self._unit.shares[parts[0]])
+                return int(self._shares[parts[0]])
             case "variable":
                 return self._may_be[node.variable] | self._stored
             case "call" | "method":
@@ -115,10 +150,10 @@ class _Analysis:
             case "index":
                 owner, key = parts[1]
                 self._of(key)
-                return _items(self._of(owner))
+                return _item(self._of(owner))
             case "collect" | "generator":
                 for loop in parts[0]["loops"]:
-                    self._assign(loop["target"], _items(self._of(loop["over"])))
+                    self._assign(loop["target"], _item(self._of(loop["over"])))
                     self._all(loop["conditions"])
                 return _holding(self._of(parts[0]["item"]))
             case "tuple" | "list" | "dict" | "instance":
@@ -128,7 +163,7 @@ class _Analysis:
             case "and" | "or" | "choice":
                 return self._all(parts)
             case "binary" | "slice":
-                return self._all(parts) & HOLDS_SHARED
+                return _contents(self._all(parts))
             case "assign" | "named":
                 value = self._of(parts[1])
                 for target in nodes.children(parts[:1]):
@@ -142,7 +177,7 @@ class _Analysis:
         parts = node.parts
         match node.kind:
             case "for":
-                self._assign(parts[1], _items(self._of(parts[2])))
+                self._assign(parts[1], _item(self._of(parts[2])))
                 self._all(parts[3:])
             case "delete":
                 self._assign(parts[0], 0)
@@ -171,7 +206,7 @@ class _Analysis:
             self._may_be[target.variable] |= value
         elif target.kind == "unpack":
             for one in target.parts[1]:
-                self._assign(one, _items(value))
+                self._assign(one, _items(value) if target.parts[2] is not None else _item(value))
         else:
             owner, *key = nodes.children(target.parts)
             self._change(self._of(owner), target.parts[0])
@@ -190,10 +225,11 @@ class _Analysis:
     def _update(self, site: int, target: Node, operator: str, operand: Node) -> None:
         old = _items(self._of(target.parts[1])) if target.kind == "field" else self._of(target)
         # No container can be updated with a number, but for a list that is repeated.
-        is_arithmetic = operator != "Mult" and type(self._unit.literal(operand)) in (int, float)
+        is_number = type(self._unit.literal(operand)) in (int, float) or operand.operation in _NUMERIC
+        is_arithmetic = is_number and operator != "Mult"
         if not is_arithmetic:
             self._change(old, site)
-        added = self._of(operand) & HOLDS_SHARED
+        added = _contents(self._of(operand))
         self._stored |= added
         self._assign(target, added)
 
@@ -238,7 +274,7 @@ class _Analysis:
             changed = owner if is_method else positional[name == ".set_slice"] if positional else given
             self._change(changed, site)
             takes_items = name in ("extend", "update", "subtract")
-            self._stored |= given & HOLDS_SHARED if takes_items else _holding(given)
+            self._stored |= _contents(given) if takes_items else _holding(given)
         if name in _CALLING or name.startswith(_CALLING_FAMILIES):
             forwarded = given if name.startswith(_FORWARDING) else 0
             self._may_be[_ANY_PARAMETER] |= _items(given | owner) | forwarded
@@ -251,7 +287,9 @@ class _Analysis:
             return 0
         if name in _COPYING:
             mapped = self._results() if name == "map" else 0
-            return (given | owner) & HOLDS_SHARED | _holding(keywords | mapped)
+            return _contents(given | owner) | _holding(keywords | mapped)
+        if name == "get":
+            return _item(owner) | given
         if call.kind == "method":
             return _items(owner | given) | given
         if name in _PICKING and len(call.positional) == 1 and not call.keywords:
