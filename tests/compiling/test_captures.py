@@ -141,7 +141,11 @@ def test_reducer_that_reads_what_the_mapper_changes_is_interpreted(before, write
 
 
 def test_reducer_compiles_beside_a_mapper_that_changes_something_else():
-    names = define(f"{HEAD}f = lambda x: [(x, L.append(x))]\nr = lambda k, _: [(k, D['k'])]")
+    names = define(
+        f"{HEAD}f = lambda x: [(x, L.append(rmr.context.path))]\n"
+        "r = lambda k, _: [(k, rmr.context.count('groups') or D['k'])]",
+        rmr=rmr,
+    )
     result = rmr.mapreduce(rmr.records([1, 2]), mapper=names["f"], reducer=names["r"], workers=1)
     assert result.counters["compiled_reduce_groups"] == 2
 

@@ -82,7 +82,8 @@ class First(Base):
     def __init__(self, n):
         self.n = n
     def __call__(self, s):
-        return self.glue(self.cut(s)[: self.twice])
+        return self.glue(self.cut(s)[: limit(self)])
+limit = lambda owner: owner.twice
 f = First(1)
 """,
     "enum values": """

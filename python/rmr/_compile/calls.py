@@ -153,7 +153,9 @@ class Calls(Expressions):
             if isinstance(one, ast.Starred):
                 break
             if isinstance(one, ast.Name) and isinstance(known := self.name(one), Static):
-                if self.captures.value(known.value, self.place(one)) is None:
+                # As a value, a callable object would be only its `__call__`.
+                is_callable_object = callable(known.value) and library.is_followed_instance(known.value)
+                if is_callable_object or self.captures.value(known.value, self.place(one)) is None:
                     bound[at] = known.value
         if not bound:
             return None

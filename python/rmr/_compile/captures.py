@@ -83,7 +83,7 @@ class Captures:
             if isinstance(function, types.FunctionType) and library.is_followed(function):
                 return self.lower(function, {0: thing.__self__}, site)
             return None
-        is_instance = library.is_users(thing) and not isinstance(thing, type)
+        is_instance = library.is_followed_instance(thing)
         if is_instance and (method := self.attribute(thing, "__call__")) is not MISSING:
             return self.value(method, site) if isinstance(method, types.MethodType) else None
         parts = self._parts(thing, site)

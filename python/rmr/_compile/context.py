@@ -152,9 +152,9 @@ def _has_fixed_attributes(thing: Any) -> bool:
     kind = type(thing)
     if issubclass(kind, tuple | list | dict | str):
         return library.is_enum(kind)
-    if issubclass(kind, types.ModuleType | type | _core.Context) or kind.__module__.startswith("rmr."):
+    if issubclass(kind, types.ModuleType | type | _core.Context):
         return True
-    return library.is_users(thing) or library.is_namespace(thing) or library.is_enum(kind)
+    return library.is_followed_instance(thing) or library.is_namespace(thing) or library.is_enum(kind)
 
 
 class _Text:

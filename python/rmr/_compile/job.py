@@ -113,7 +113,7 @@ class Compilation:
 def _lowered(functions: Functions, callable: Any, site: Site) -> nodes.Node:
     method: Any = callable
     bound = {}
-    if library.is_users(callable) and not isinstance(callable, type):
+    if library.is_followed_instance(callable):
         method = functions.captures.attribute(callable, "__call__")
     if isinstance(method, types.MethodType):
         method, bound = method.__func__, {0: method.__self__}

@@ -43,7 +43,7 @@ def is_users(thing: Any) -> bool:
     if issubclass(kind, types.ModuleType):
         return _is_users_module(vars(thing))
     name = (thing if issubclass(kind, type) else kind).__module__
-    return name != "rmr._core" and (name not in sys.modules or is_users(sys.modules[name]))
+    return name not in sys.modules or is_users(sys.modules[name])
 
 
 def _is_users_module(namespace: dict[str, Any]) -> bool:
@@ -52,8 +52,14 @@ def _is_users_module(namespace: dict[str, Any]) -> bool:
         return True
     paths = [namespace["__file__"]] if namespace.get("__file__") else namespace.get("__path__")
     if paths:
-        return not any(map(is_library_path, paths))
+        return not any(is_library_path(path) or path.startswith(_OWN) for path in paths)
     return getattr(namespace.get("__spec__"), "origin", None) not in ("built-in", "frozen")
+
+
+def is_followed_instance(thing: Any) -> bool:
+    """Whether its methods are lowered, as those of rmr's own objects are."""
+    is_own = type(thing).__module__.startswith("rmr.")
+    return (is_own or is_users(thing)) and not issubclass(type(thing), type)
 
 
 def is_proxy(thing: Any) -> bool:

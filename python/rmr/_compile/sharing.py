@@ -53,7 +53,7 @@ class Reach:
             if issubclass(kind, base):
                 self.changeable.update([] if base is tuple else [id(thing)])
                 inside = _items(thing, base) if base.__len__(thing) <= _MOST_ITEMS else []
-        if library.is_users(thing) or library.is_namespace(thing):
+        if library.is_users(thing) or library.is_followed_instance(thing) or library.is_namespace(thing):
             self.changeable.add(id(thing))
             inside += library.attributes(thing).values()
             inside += thing.__bases__ if issubclass(kind, type) else [kind]
