@@ -13,8 +13,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Jobs avoid a temporary folder that is in memory, so the tests' own folders must too.
 tempfile.tempdir = rmr._core.temp_dir()
 
-# Worker counts, splits that cut between any two bytes, and budgets that force spills; with functions compiled,
-# interpreted, and compiled but redone by CPython for every third call.
+# Worker counts, splits that cut between any two bytes, and budgets that force spills; with functions
+# compiled, interpreted, and compiled but redone by CPython for every third call.
 REPLAYS = {
     "default": {},
     "in-process": {"workers": 0},
@@ -25,7 +25,9 @@ REPLAYS = {
 
 
 def pytest_addoption(parser):
-    parser.addoption("--functions", choices=["interpreted", "declining"], help="how every job runs its functions")
+    parser.addoption(
+        "--functions", choices=["interpreted", "declining"], help="how every job runs its functions"
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,18 @@ ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "python/rmr"
 
 # From the bottom up. Folders in one string are neighbours, and do not import each other.
-PYTHON_LAYERS = ["_core", "_base", "_storage", "_host", "_compile", "_results", "_inputs", "_execute", "_api", "_cli"]
+PYTHON_LAYERS = [
+    "_core",
+    "_base",
+    "_storage",
+    "_host",
+    "_compile",
+    "_results",
+    "_inputs",
+    "_execute",
+    "_api",
+    "_cli",
+]
 RUST_LAYERS = [
     "location",
     "error",

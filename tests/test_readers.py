@@ -244,5 +244,7 @@ def test_a_file_beside_records_is_not_cut_into_tiny_splits(file):
     keep = SplitLog._keep
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(SplitLog, "_keep", lambda log, split: splits.append(split) or keep(log, split))
-        assert list(rmr.map([path, rmr.records(["x"])], mapper=len, workers=1, compile="never")) == [6] * 5000 + [1]
+        assert list(rmr.map([path, rmr.records(["x"])], mapper=len, workers=1, compile="never")) == [
+            6
+        ] * 5000 + [1]
     assert 0 < len(splits) < 100

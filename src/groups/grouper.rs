@@ -12,6 +12,11 @@ use crate::runtime::Context;
 use crate::shuffle::{RunWriter, Table, partition};
 use crate::typed::key;
 
+/// A log that outgrows the cache is slow to sort by group, and each new page of it costs a fault. So it becomes a run
+/// once it is this large, and has this many bytes for each key, whose cost comes again in every run.
+const CACHED_LOG: usize = 8 << 20;
+const LOG_PER_KEY: usize = 96;
+
 /// The parts of grouping that only the host can do.
 pub trait Hooks {
     /// The part for a key, if the host chooses parts.
@@ -40,6 +45,8 @@ pub struct Grouper {
     pub(super) log: Log,
     /// A second log, so that a spelling comes before its group's values.
     spellings: Vec<u8>,
+/// Room for the log's next copy.
+spare: Vec<u8>,
 }
 
 impl Grouper {
@@ -54,6 +61,7 @@ impl Grouper {
             has_drained: false,
             log: Log::default(),
             spellings: Vec::new(),
+spare: Vec::new(),
         }
     }
 
@@ -76,6 +84,9 @@ impl Grouper {
             self.drain(task, hooks, false)?;
         }
         let buffer = task.context.budget.buffer;
+if self.log.bytes.len() > CACHED_LOG.max(LOG_PER_KEY * self.table.len()) {
+self.drain(task, hooks, true)?;
+}
         while !self.table.make_room(pairs, buffer.saturating_sub(self.log_bytes())) {
             self.drain(task, hooks, self.log_bytes() < buffer / 16)?;
         }
@@ -141,7 +152,11 @@ impl Grouper {
     ) -> Result<()> {
         let (context, dense, terms) =
             (task.context, std::mem::take(&mut self.dense), std::mem::take(&mut self.terms));
-        let logged = Logged::new(&std::mem::take(&mut self.spellings), &std::mem::take(&mut self.log));
+        let logged = Logged::within(std::mem::take(&mut self.spare), &std::mem::take(&mut self.spellings), &self.log);
+// Where the budget is not what ended the run, its buffers serve the next.
+let keeps_buffers = keep_slots && 4 * self.log.bytes.capacity() < context.budget.buffer;
+self.log.bytes.clear();
+self.log = Log { bytes: if keeps_buffers { std::mem::take(&mut self.log.bytes) } else { Vec::new() }, groups: 0 };
         let size = self.table.key_bytes()
             + 24 * (self.table.len() + dense.span() + terms.len())
             + logged.bytes.len() / 16 * 17;
@@ -163,6 +178,9 @@ impl Grouper {
             self.table.reset(keep_slots);
         }
         (self.has_drained, self.distinct) = (true, None);
+if keeps_buffers {
+self.spare = logged.bytes;
+}
         writer.finish()
     }
 }

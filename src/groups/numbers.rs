@@ -67,7 +67,7 @@ impl Terms {
 
     pub fn drain(mut self, fold: Fold, writer: &mut GroupWriter, hooks: &mut dyn Hooks) -> Result<()> {
         radix::sort(&mut self.terms, &mut Vec::new());
-        let nothing = Logged::new(&[], &Log::default());
+        let nothing = Logged::new(&Log::default());
         self.terms.chunk_by(|one, next| one.key == next.key).try_for_each(|terms| {
             let (mut group, mut log) = (Group::default(), Log::default());
             for term in terms {
@@ -79,7 +79,7 @@ impl Terms {
                 group.add(fold, value, &[], &mut log);
             }
             let (words, length) = key::int_words(terms[0].key);
-            let logged = (group.id != 0).then(|| Logged::new(&[], &log));
+            let logged = (group.id != 0).then(|| Logged::new(&log));
             writer.write(&words.to_le_bytes()[..length], &group, logged.as_ref().unwrap_or(&nothing), hooks)
         })
     }

@@ -130,8 +130,12 @@ fn is_wide(below: f64) -> bool {
 /// A string that is the whole key needs no end mark, and so no escapes.
 #[inline(always)]
 pub fn write_string(out: &mut Vec<u8>, kind: Kind, bytes: &[u8], nested: bool) {
-    out.push(kind as u8);
-    if !nested {
+    // With its kind and its end, such a string is one move.
+if nested && bytes.len() <= 14 && is_above_one(bytes) {
+return short::put(out, (short::words(bytes) << 8 | kind as u128).to_le_bytes(), bytes.len() + 2);
+}
+out.push(kind as u8);
+if !nested {
         return short::extend(out, bytes);
     }
     if is_above_one(bytes) {

@@ -82,20 +82,9 @@ impl Names {
         self.iter().position(|own| short::are_equal(own, name))
     }
 
-    /// The column whose name is this string. It looks first at `likely`.
-    #[inline(always)]
-    pub fn find_text(&self, name: &[u8], likely: usize) -> Option<usize> {
-        if likely < self.len() && self.is_text(likely, name) {
-            Some(likely)
-        } else {
-            (0..self.len()).find(|&column| self.is_text(column, name))
-        }
-    }
-
-    #[inline(always)]
-    fn is_text(&self, column: usize, name: &[u8]) -> bool {
-        let mut own = &self.tokens[self.edges[column]..self.edges[column + 1]];
-        token::read_text_length(&mut own).is_some() && short::are_equal(own, name)
+    /// The column whose name is this string.
+pub fn find_text(&self, name: &[u8]) -> Option<usize> {
+self.iter().position(|mut own| token::read_text_length(&mut own).is_some() && short::are_equal(own, name))
     }
 
     pub fn repeated(&self) -> Option<Token<'_>> {

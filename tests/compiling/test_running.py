@@ -76,16 +76,24 @@ def test_a_reducer_that_declines_after_some_pairs_gives_each_once(lines, replay)
             yield key, "Σ".lower() if number > 2000 else number
 
     result = rmr.mapreduce(lines, mapper=pair, reducer=reducer, **replay)
-    assert list(result) == [(key, "σ" if n > 2000 else n) for key, each in sorted(grouped().items()) for n in each]
+    assert list(result) == [
+        (key, "σ" if n > 2000 else n) for key, each in sorted(grouped().items()) for n in each
+    ]
     assert result.counters["seen"] == 3000
 
 
 def test_every_role_is_redone_alike(lines, declining, split_bytes):
     split_bytes(500)
     options = {"mapper": pair, "partitioner": lambda key, parts: int(key[1:]) % parts, "partitions": 3}
-    combined = rmr.mapreduce(lines, combiner=lambda _, n: max(n), reducer=lambda _, n: max(n), compile="require", **options)
-    ordered = rmr.mapreduce(lines, sort_values=lambda n: -n, reducer=lambda _, n: n[0], compile="require", **options)
-    expected = sorted(((key, max(each)) for key, each in grouped().items()), key=lambda one: int(one[0][1:]) % 3)
+    combined = rmr.mapreduce(
+        lines, combiner=lambda _, n: max(n), reducer=lambda _, n: max(n), compile="require", **options
+    )
+    ordered = rmr.mapreduce(
+        lines, sort_values=lambda n: -n, reducer=lambda _, n: n[0], compile="require", **options
+    )
+    expected = sorted(
+        ((key, max(each)) for key, each in grouped().items()), key=lambda one: int(one[0][1:]) % 3
+    )
     assert list(combined) == list(ordered) == expected
     assert 1900 < combined.counters["compiled_map_records"] < 2100
     by_number = rmr.sort_by(lines, key=lambda line: -pair(line)[1], compile="require")
@@ -149,7 +157,9 @@ def test_deep_recursion_and_huge_strings_end_as_in_cpython():
 
 
 def test_a_record_may_emit_more_than_can_be_held_back():
-    result = rmr.mapreduce(rmr.records([400_000]), mapper=lambda n: ((at % 3, 1) for at in range(n)), reducer=sum, memory="1MB")
+    result = rmr.mapreduce(
+        rmr.records([400_000]), mapper=lambda n: ((at % 3, 1) for at in range(n)), reducer=sum, memory="1MB"
+    )
     assert result.to_dict() == {0: 133_334, 1: 133_333, 2: 133_333}
 
 
@@ -160,7 +170,9 @@ def test_a_group_larger_than_memory_streams(value):
         yield key, values[-1]
 
     records = rmr.records(range(300_000))
-    result = rmr.mapreduce(records, mapper=lambda n: ("hot", value(n)), reducer=reducer, memory="1MB", compile="require")
+    result = rmr.mapreduce(
+        records, mapper=lambda n: ("hot", value(n)), reducer=reducer, memory="1MB", compile="require"
+    )
     assert list(result) == [("hot", 300_000), ("hot", value(299_999))]
     assert "thread" in result.explain() and "worker" not in result.explain()
 

@@ -141,5 +141,8 @@ def grouping(reducer: Any, combiner: Any, sorts_values: bool, callables: Callabl
         "fold_rest": callables.function("reducer", named.fold_rest, is_busy=False),
         "reducer": callables.function("reducer", named.reducer, given=reducer),
         "combiner": named.combiner
-        and {"function": callables.function("combiner", named.combiner[0], given=combiner or reducer), "least": named.combiner[1]},
+        and {
+            "function": callables.function("combiner", named.combiner[0], given=combiner or reducer),
+            "least": named.combiner[1],
+        },
     }

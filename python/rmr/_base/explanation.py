@@ -4,7 +4,9 @@ from __future__ import annotations
 
 
 class Verdict:
-    """Why a function is interpreted, if it is; and else the `gaps` in it, which CPython does when they are reached."""
+    """Why a function is interpreted, if it is; and else the `gaps` in it, which CPython does when they are
+    reached.
+    """
 
     def __init__(self, refusal: str | None, gaps: list[str]) -> None:
         self.refusal, self.gaps = refusal, gaps
@@ -46,8 +48,12 @@ class Explanation:
             causes = {cause: count for (own, cause), count in self.redone.items() if own == number}
             if causes:
                 commonest = max(sorted(causes), key=causes.__getitem__)
-                lines.append(f"  CPython redid {_counted(sum(causes.values()), unit)}, most often for {commonest}")
-        read = [f"{', '.join(names) or 'none'} of input {index}" for index, names in sorted(self.columns.items())]
+                lines.append(
+                    f"  CPython redid {_counted(sum(causes.values()), unit)}, most often for {commonest}"
+                )
+        read = [
+            f"{', '.join(names) or 'none'} of input {index}" for index, names in sorted(self.columns.items())
+        ]
         return "\n".join([*lines, f"columns read: {'; '.join(read) or 'all'}", f"ran {self.place}"])
 
 

@@ -21,6 +21,7 @@ import weakref
 import cloudpickle
 
 from rmr._base import randomness, user_modules
+from rmr._base.code import codes_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -274,7 +275,7 @@ def _held(thing: Any) -> Iterator[tuple[str, Any]]:
             code.co_varnames[: code.co_argcount][::-1], (thing.__defaults__ or ())[::-1], strict=False
         )
         yield from (thing.__kwdefaults__ or {}).items()
-        for inner in user_modules.codes_in(code):
+        for inner in codes_in(code):
             yield from (
                 (name, thing.__globals__[name]) for name in inner.co_names if name in thing.__globals__
             )

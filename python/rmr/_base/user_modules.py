@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import dis
-import functools
-import os
 import sys
 import types
 from importlib.machinery import PathFinder, SourceFileLoader
 
 import cloudpickle
 
+from rmr._base.code import codes_in, is_library_path
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
-
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def named(name: Any) -> types.ModuleType | None:
@@ -37,18 +34,10 @@ def named(name: Any) -> types.ModuleType | None:
 def _is_users(module: types.ModuleType) -> bool:
     namespace = getattr(module, "__dict__", {})
     if file := namespace.get("__file__"):
-        return file.endswith((".py", ".pyc")) and not _is_in_library(file)
+        return file.endswith((".py", ".pyc")) and not is_library_path(file)
     if "__path__" in namespace:
-        return not any(_is_in_library(folder) for folder in namespace["__path__"])
+        return not any(is_library_path(folder) for folder in namespace["__path__"])
     return namespace.get("__spec__") is None
-
-
-@functools.cache
-def _is_in_library(path: str) -> bool:
-    folders = path.split(os.sep)
-    return (
-        path.startswith((_STANDARD_LIBRARY, _OWN)) or "site-packages" in folders or "dist-packages" in folders
-    )
 
 
 @contextlib.contextmanager
@@ -64,7 +53,7 @@ def imports_within(context: Callable[[], contextlib.AbstractContextManager[None]
         @staticmethod
         def find_spec(*arguments: Any, **keywords: Any) -> Any:
             spec = PathFinder.find_spec(*arguments, **keywords)
-            if spec and type(spec.loader) is SourceFileLoader and not _is_in_library(spec.loader.path):
+            if spec and type(spec.loader) is SourceFileLoader and not is_library_path(spec.loader.path):
                 spec.loader = Loader(spec.name, spec.loader.path)
             return spec
 
@@ -83,14 +72,7 @@ def of_globals(function: types.FunctionType) -> types.ModuleType | None:
 
 
 def is_written_by_user(function: types.FunctionType) -> bool:
-    return not _is_in_library(function.__code__.co_filename)
-
-
-def codes_in(code: types.CodeType) -> list[types.CodeType]:
-    codes = [code]
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return codes
+    return not is_library_path(function.__code__.co_filename)
 
 
 def names_in(function: types.FunctionType) -> set[str]:

@@ -106,6 +106,8 @@ class Calls(Expressions):
             if not isinstance(bound[0], _core.Context):
                 return self._method(self.constant(bound[0], node.func), bound[1], node)
             name = f"rmr.context.{bound[1]}"
+        if name == "str" and len(node.args) == 1 and not node.keywords and self.is_handled(node.args[0]):
+            return nodes.call(site, ".exception_text")
         if name == "isinstance" and len(node.args) == 2 and not node.keywords:
             if tested := self.is_instance(lambda: self.value(node.args[0]), node.args[1], site):
                 return tested

@@ -6,7 +6,8 @@ import collections
 import sys
 import types
 
-from rmr._compile import library, source
+from rmr._base.code import is_library_path
+from rmr._compile import source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _is_made(function: Any) -> bool:
     code = getattr(function, "__code__", None)
     if code and code.co_filename == "<string>":
         return code.co_name == "<lambda>" or source.definition(function, {}) is None
-    is_library = code and library.is_library_path(code.co_filename)
+    is_library = code and is_library_path(code.co_filename)
     return bool(is_library and function.__globals__.get("__name__") in _WRITERS)
 
 

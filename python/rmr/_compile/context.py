@@ -9,7 +9,8 @@ import contextlib
 import types
 
 from rmr import _core
-from rmr._compile import advice, library, nodes, source
+from rmr._base.code import codes_in
+from rmr._compile import advice, library, nodes
 from rmr._compile.advice import PURE
 from rmr._compile.captures import MISSING
 from rmr._compile.nodes import Node, Refusal, Site
@@ -35,6 +36,9 @@ class Context:
         self.function, self.scope = function, scope
         # How many branches and handlers the code that is being lowered is in.
         self.branches = 0
+        # The names of the exceptions that are being handled, the innermost last.
+        self.handled: tuple[str | None, ...] = ()
+        self._frame = scope.frame
 
     def place(self, node: Any, construct: str = "", rewrite: str = "") -> Site:
         """The construct is by default the node's own text, which is found only if it is shown."""
@@ -62,6 +66,13 @@ class Context:
         decline.operands = [*operands]
         return decline
 
+    def is_handled(self, node: ast.expr) -> bool:
+        """Whether it names the exception that is being handled whenever it is evaluated."""
+        is_innermost = isinstance(node, ast.Name) and self.handled[-1:] == (node.id,)
+        return (
+            is_innermost and self.scope.frame is self._frame and self.scope.find(ast.unparse(node)) is CAUGHT
+        )
+
     def meet(self, obstacle: Site | None) -> None:
         if not self.branches:
             self.function.obstacle = self.function.obstacle or obstacle
@@ -69,7 +80,7 @@ class Context:
     def constant(self, value: Any, node: Any) -> Node:
         """A known object as a value."""
         if value is CAUGHT.value:
-            return self.gap(node, "leave the exception itself unused", has_effects=False)
+            return self.gap(node, "use only `str` of it, and its class's `__name__`", has_effects=False)
         if (made := self.captures.value(value, self.place(node))) is None:
             return self.unknown(value, node)
         self.use(made)
@@ -99,7 +110,7 @@ class Context:
         """Inside a class, `__name` stands for another name, which the code object has."""
         if not name.startswith("__") or name.endswith("__"):
             return name
-        codes = source.codes_in(self.outermost.__code__)
+        codes = codes_in(self.outermost.__code__)
         names = {one for code in codes for one in (*code.co_names, *code.co_varnames, *code.co_freevars)}
         found = [one for one in names if one.endswith(name)]
         is_local = isinstance(node, ast.Name) and self.scope.find(name)

@@ -41,6 +41,8 @@ class Expressions(Context, abc.ABC):
         if isinstance(node, ast.Constant):
             return Static(node.value)
         if isinstance(node, ast.Attribute):
+            if node.attr == "__name__" and self._is_handled_class(node.value):
+                return nodes.call(self.site(node), ".exception_name")
             owner = self.resolve(node.value)
             found = self.attribute(owner, node) if isinstance(owner, Static) else None
             return found or self._member(self.settled(owner, node.value), node)
@@ -49,6 +51,13 @@ class Expressions(Context, abc.ABC):
             raise self.refuse(node, "", advice.on_syntax(node))
         lowered: Node | Static = lower(node)
         return lowered
+
+    def _is_handled_class(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Attribute):
+            return node.attr == "__class__" and self.is_handled(node.value)
+        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and len(node.args) == 1):
+            return False
+        return self.is_handled(node.args[0]) and getattr(self.name(node.func), "value", None) is type
 
     def settled(self, resolved: Node | Static, node: ast.expr) -> Node:
         return self.constant(resolved.value, node) if isinstance(resolved, Static) else resolved
@@ -117,7 +126,10 @@ class Expressions(Context, abc.ABC):
         return Node("text", self.values(node.values))
 
     def _formattedvalue(self, node: ast.FormattedValue) -> Node:
-        value, site = self.value(node.value), self.site(node.value)
+        site = self.site(node.value)
+        if self.is_handled(node.value) and node.conversion in (-1, ord("s")) and not node.format_spec:
+            return nodes.call(site, ".exception_text")
+        value = self.value(node.value)
         if node.conversion == ord("a"):
             return self.gap(node.value, "use !r", [value], has_effects=False)
         if node.conversion > 0:

@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 import sys
 
-from rmr._compile import library
+from rmr._base.code import is_library_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _module(name: str) -> Any:
 
 def _is_unshadowed(package: str) -> bool:
     spec = importlib.util.find_spec(package)
-    return bool(spec and (not spec.has_location or library.is_library_path(spec.origin or "")))
+    return bool(spec and (not spec.has_location or is_library_path(spec.origin or "")))
 
 
 def come_first(body: list[Any], name: str, imports: list[ast.stmt]) -> bool:

@@ -90,6 +90,7 @@ class Compilation:
         order = Order(unit, effects)
         for function in unit.functions[first_function:]:
             order.mark(function, function is mapper and self._keys_are_grouped)
+            rewrites.limit_splits(unit, function)
         writes.check(unit)
         if self.refusals or unit.left_to_cpython:
             from rmr._compile import sharing

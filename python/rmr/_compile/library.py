@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import types
 
 from rmr import _core
+from rmr._base.code import OWN, STANDARD_LIBRARY, is_library_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_STANDARD = os.path.dirname(os.__file__) + os.sep
-_OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BOUND_IN_C = (types.BuiltinFunctionType, types.MethodWrapperType)
 _UNBOUND_IN_C = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _STORED = (types.GetSetDescriptorType, types.MemberDescriptorType)
@@ -24,17 +22,10 @@ UNBOUNDED = frozenset(
 )
 
 
-def is_library_path(path: str) -> bool:
-    folders = path.split(os.sep)
-    return (
-        path.startswith((_STANDARD, "<frozen ")) or "site-packages" in folders or "dist-packages" in folders
-    )
-
-
 def is_followed(function: types.FunctionType) -> bool:
     """Whether its source is lowered. That of rmr's named reducers is, too."""
     path = function.__code__.co_filename
-    return path.startswith(_OWN) or not is_library_path(path)
+    return path.startswith(OWN) or not is_library_path(path)
 
 
 def is_users(thing: Any) -> bool:
@@ -52,7 +43,7 @@ def _is_users_module(namespace: dict[str, Any]) -> bool:
         return True
     paths = [namespace["__file__"]] if namespace.get("__file__") else namespace.get("__path__")
     if paths:
-        return not any(is_library_path(path) or path.startswith(_OWN) for path in paths)
+        return not any(is_library_path(path) or path.startswith(OWN) for path in paths)
     return getattr(namespace.get("__spec__"), "origin", None) not in ("built-in", "frozen")
 
 
@@ -105,7 +96,7 @@ def name_of(thing: Any) -> str:
             thing.__globals__.get("__name__"),
             thing.__code__.co_name,
         )
-        is_standard = path.startswith((_STANDARD, "<frozen ")) and name == thing.__qualname__
+        is_standard = path.startswith(STANDARD_LIBRARY) and name == thing.__qualname__
         return _qualified(module, name) if is_standard else ""
     if isinstance(thing, type):
         is_there = getattr(sys.modules.get(thing.__module__), thing.__qualname__, None) is thing

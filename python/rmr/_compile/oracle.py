@@ -27,7 +27,12 @@ def characters(first: int) -> list[dict[str, Any]]:
         decompositions = [unicodedata.normalize("NFD", letter), unicodedata.normalize("NFKD", letter)]
         category = unicodedata.category(letter)
         # Only marks and Hangul's letters ever join what comes before them, but for a few vowel signs.
-        may_join = category[0] == "M" or "\u1100" <= letter <= "\u11ff" or letter >= "\U00011000" and category == "Lo"
+        may_join = (
+            category[0] == "M"
+            or "\u1100" <= letter <= "\u11ff"
+            or letter >= "\U00011000"
+            and category == "Lo"
+        )
         return {
             "traits": sum(test(letter) << bit for bit, test in enumerate(TRAITS)),
             "cases": cases if cases != [letter] * 4 else [],
@@ -83,6 +88,8 @@ def _decimal_context() -> tuple[int, str] | None:
     decimal = sys.modules["decimal"]
     context = decimal.getcontext()
     traps = {signal for signal, is_set in context.traps.items() if is_set}
-    is_plain = traps == {decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow} and context.capitals
+    is_plain = (
+        traps == {decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow} and context.capitals
+    )
     has_room = not context.clamp and min(context.Emax, -context.Emin) >= 999
     return (min(context.prec, 1000), context.rounding) if is_plain and has_room else None

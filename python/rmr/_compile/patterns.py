@@ -48,7 +48,9 @@ class _Translation:
         """`forbids` says why a group may not stand here, if it may not."""
         if flags & ~_FLAGS:
             raise _Unfit("the flag LOCALE or DEBUG")
-        return [part for code, value in items for part in self._part(str(code), value, flags, repeats, forbids)]
+        return [
+            part for code, value in items for part in self._part(str(code), value, flags, repeats, forbids)
+        ]
 
     def _optional(self, items: Any, flags: int, repeats: bool, forbids: str) -> list[Any]:
         self._choices += 1
@@ -79,7 +81,9 @@ class _Translation:
             if code == "MIN_REPEAT" and most > 1:
                 in_choice = in_choice or "a group in a lazy repeat"
             parts = self._optional(inner, flags, repeats or most > 1, in_choice)
-            return [{"repeat": (least, None if most == _PARSER.MAXREPEAT else most, code == "MAX_REPEAT", parts)}]
+            return [
+                {"repeat": (least, None if most == _PARSER.MAXREPEAT else most, code == "MAX_REPEAT", parts)}
+            ]
         if code in ("ASSERT", "ASSERT_NOT"):
             direction, inner = value
             if direction < 0 and len({*inner.getwidth()}) > 1:
@@ -88,19 +92,29 @@ class _Translation:
             return [{"look": (inner.getwidth()[0] if direction < 0 else 0, code == "ASSERT", parts)}]
         if code == "GROUPREF" and value in self._settled and not flags & re.IGNORECASE:
             return [{"again": value}]
-        raise _Unfit("such a back-reference" if code == "GROUPREF" else "a conditional, atomic or possessive part")
+        raise _Unfit(
+            "such a back-reference" if code == "GROUPREF" else "a conditional, atomic or possessive part"
+        )
 
 
 def _position(name: str, flags: int) -> Any:
     if name.endswith("BOUNDARY"):
         return {"word_edge": (name == "AT_BOUNDARY", bool(flags & re.ASCII))}
     lines = ("line_start", "line_end") if flags & re.MULTILINE else ("start", "last_line_end")
-    return {"AT_BEGINNING": lines[0], "AT_END": lines[1], "AT_BEGINNING_STRING": "start", "AT_END_STRING": "end"}[name]
+    return {
+        "AT_BEGINNING": lines[0],
+        "AT_END": lines[1],
+        "AT_BEGINNING_STRING": "start",
+        "AT_END_STRING": "end",
+    }[name]
 
 
 def _members(code: str, value: Any, flags: int) -> dict[str, Any]:
     newline = [] if flags & re.DOTALL else [("LITERAL", 10)]
-    items = [(str(kind), one) for kind, one in (value if code == "IN" else newline if code == "ANY" else [("LITERAL", value)])]
+    items = [
+        (str(kind), one)
+        for kind, one in (value if code == "IN" else newline if code == "ANY" else [("LITERAL", value)])
+    ]
     ranges = [(one, one) if kind == "LITERAL" else one for kind, one in items if kind in ("LITERAL", "RANGE")]
     categories = [str(one) for kind, one in items if kind == "CATEGORY"]
     ignores_case = bool(flags & re.IGNORECASE) and code != "ANY"

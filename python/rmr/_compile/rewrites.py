@@ -1,4 +1,4 @@
-"""Spares a mapper work: the list of its items, and the columns that it never reads."""
+"""Spares functions work: the list of a mapper's items, and the fields and columns that are never read."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rmr._compile.effects import Effects
     from rmr._compile.unit import Function, Unit
+
+
+_ASSIGNING = ("assign", "update", "delete", "for", "named")
 
 
 def emit_returned(body: list[Node], effects: Effects) -> None:
@@ -41,6 +44,47 @@ def _emitting(value: Node, site: int, effects: Effects) -> list[Node]:
     else:
         return [Node("return", value)]
     return [*emitted, Node("finish")]
+
+
+def limit_splits(unit: Unit, function: Function) -> None:
+    """Ends a `split` after the last piece that is used, as in `line.split()[2]`."""
+    everything = nodes.walk(function.body)
+    if function.encloses or unit.has_method("split"):
+        return
+    targets = nodes.walk(
+        [node.parts[node.kind in ("update", "for")] for node in everything if node.kind in _ASSIGNING]
+    )
+    reads = [
+        read
+        for node in everything
+        if not any(node is one for one in targets) and (read := _pieces_read(unit, node))
+    ]
+    for pieces, count in reads:
+        _limit(unit, function, pieces, count)
+    for variable, values in nodes.assigned(function.parameters, function.body).items():
+        counts = [count for pieces, count in reads if pieces.variable == variable]
+        if counts and len(counts) + len(values) == sum(node.variable == variable for node in everything):
+            for value in filter(None, values):
+                _limit(unit, function, value, max(counts))
+
+
+def _pieces_read(unit: Unit, node: Node) -> tuple[Node, int] | None:
+    """A list, and how many of its first items the node depends on."""
+    if node.kind == "index":
+        pieces, number = node.parts[1]
+    elif node.kind == "compare" and node.parts[1].operation == "len" and len(node.parts[2]) == 1:
+        [pieces, *_], [(_, number)] = node.parts[1].positional or [node], node.parts[2]
+    else:
+        return None
+    last = unit.literal(number)
+    return (pieces, last + 1) if isinstance(last, int) and 0 <= last < 1000 else None
+
+
+def _limit(unit: Unit, function: Function, node: Node, count: int) -> None:
+    given = node.positional
+    is_plain = not node.keywords and len(given) < 2 and all(one.kind != "starred" for one in given)
+    if node.kind == "method" and node.parts[2] == "split" and is_plain:
+        given += [unit.scalar(value, function.place) for value in (None, count)[len(given) :]]
 
 
 def columns_read(

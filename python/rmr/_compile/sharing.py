@@ -7,6 +7,7 @@ import functools
 import sys
 import types
 
+from rmr._base.code import codes_in
 from rmr._compile import library, source
 from rmr._compile.unit import HOLDS_SHARED
 
@@ -66,7 +67,7 @@ class Reach:
             # It may be a library's decorator around one of the user's.
             return held
         self.functions.append(function)
-        codes, namespace = source.codes_in(function.__code__), function.__globals__
+        codes, namespace = codes_in(function.__code__), function.__globals__
         names = {name for code in codes for name in code.co_names}
         for name in _stored(codes):
             self.changeable.add((id(cells[name]), "") if name in cells else (id(namespace), name))

@@ -14,6 +14,8 @@ import sys
 import types
 import warnings
 
+from rmr._base.code import codes_in
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -142,13 +144,6 @@ def _compiled(
     except (SyntaxError, ValueError, RecursionError):
         return {}, []
     return candidates, codes_in(code)
-
-
-def codes_in(code: types.CodeType) -> list[types.CodeType]:
-    codes = [code]
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return codes
 
 
 def _around(statement: ast.stmt, line: int) -> list[ast.AST]:

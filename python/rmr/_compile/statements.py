@@ -73,9 +73,6 @@ def _defaults(function: types.FunctionType) -> dict[str, Any]:
 
 
 class Statements(Calls):
-    # The names of the exceptions that are being handled, the innermost last.
-    _handled: tuple[str | None, ...] = ()
-
     def default(self, value: Any, name: str, definition: ast.FunctionDef | ast.Lambda) -> Node:
         made = self.captures.value(value, self.place(definition, f"the default of `{name}`"))
         if made is None:
@@ -247,31 +244,24 @@ class Statements(Calls):
             return []
         condition = Node("not", self.value(node.test))
         with self.branch():
-            message = [Node("evaluate", self.value(node.msg))] if node.msg else []
-        return [
-            Node(
-                "if",
-                condition,
-                [*message, Node("raise", self.site(node), self.unit.exception(AssertionError))],
-                [],
-            )
-        ]
+            arguments = Node("tuple", [self.value(node.msg)] if node.msg else [])
+        raised = Node("raise", self.site(node), (self.unit.exception(AssertionError), arguments))
+        return [Node("if", condition, [raised], [])]
 
     def _raise_statement(self, node: ast.Raise) -> list[Node]:
         raised, site = node.exc, self.site(node)
-        if raised is None or (isinstance(raised, ast.Name) and self._handled[-1:] == (raised.id,)):
+        if raised is None or (isinstance(raised, ast.Name) and self.handled[-1:] == (raised.id,)):
             return [Node("raise", site, None)]
         call = raised if isinstance(raised, ast.Call) else ast.Call(raised, [], [])
         [kind, *_] = self.classes(call.func) or [object]
-        has_plain_cause = node.cause is None or ast.unparse(node.cause) in ("None", *self._handled)
+        has_plain_cause = node.cause is None or ast.unparse(node.cause) in ("None", *self.handled)
         with self.branch():
-            if not (_is_plain_exception(kind, len(call.args)) and has_plain_cause) or call.keywords:
+            if not (_is_plain_exception(kind) and has_plain_cause) or call.keywords:
                 return [
                     Node("evaluate", self.value(raised)),
                     Node("evaluate", self.gap(node, "raise a plainer exception", has_effects=False)),
                 ]
-            arguments = Node("evaluate", Node("tuple", self.values(call.args)))
-        return [arguments, Node("raise", site, self.unit.exception(kind))]
+            return [Node("raise", site, (self.unit.exception(kind), Node("tuple", self.values(call.args))))]
 
     def _caught(self, named: list[ast.expr], node: Any) -> list[int]:
         found = [self.classes(one) for one in named]
@@ -281,14 +271,14 @@ class Statements(Calls):
         return self.unit.handler(kinds)
 
     def _try_statement(self, node: ast.Try) -> list[Node]:
-        body, handlers, outer = self._block(node.body), [], self._handled
+        body, handlers, outer = self._block(node.body), [], self.handled
         for handler in node.handlers:
-            self._handled = (*outer, handler.name)
+            self.handled = (*outer, handler.name)
             caught = (
                 self._caught([handler.type], handler) if handler.type else self.unit.handler((BaseException,))
             )
             handlers.append((caught, self._branch(handler.body)))
-        self._handled = outer
+        self.handled = outer
         return [Node("try", body, handlers, self._block(node.orelse), self._block(node.finalbody))]
 
     def _with_statement(self, node: ast.With) -> list[Node]:
@@ -333,8 +323,8 @@ def _gives_nothing(node: ast.stmt) -> bool:
     )
 
 
-def _is_plain_exception(kind: Any, arguments: int) -> bool:
-    """Whether making one only stores its arguments."""
+def _is_plain_exception(kind: Any) -> bool:
+    """Whether making one only stores its arguments, and its text is that of any exception or of a `KeyError`."""
     if not issubclass(kind, Exception) or kind.__name__.endswith("Group"):
         return False
     makers = [
@@ -343,5 +333,4 @@ def _is_plain_exception(kind: Any, arguments: int) -> bool:
     are_built_in = all(
         isinstance(maker, types.WrapperDescriptorType | types.BuiltinFunctionType) for maker in makers
     )
-    is_picky = issubclass(kind, UnicodeError) or (arguments > 1 and issubclass(kind, OSError | SyntaxError))
-    return are_built_in and not is_picky
+    return are_built_in and (kind is KeyError or kind.__str__ is BaseException.__str__)

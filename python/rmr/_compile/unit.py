@@ -103,6 +103,12 @@ class Unit:
         self.constant_sites.append(site)
         return Node("constant", len(self.constants) - 1)
 
+    def scalar(self, value: int | None, site: Site) -> Node:
+        """A constant that no source has."""
+        encoded = _core.Codec.encode_data(value)
+        assert encoded
+        return self.constant(Node("data", encoded[0]), 0, site)
+
     def original(self, node: Node) -> Any:
         """The object that a node is known to be a copy of, or None."""
         return self.originals.get(node.parts[0]) if node.kind == "constant" else None
@@ -162,7 +168,7 @@ class Unit:
                     for data in self.class_data
                 ],
                 "entries": entries,
-                "exceptions": [kind.__name__ for kind in self._exceptions],
+                "exceptions": [kind.__name__ for kind in exceptions],
                 "habits": oracle.habits(),
                 "declines_every": DECLINES_EVERY,
             }

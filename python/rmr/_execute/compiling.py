@@ -1,4 +1,6 @@
-"""Decides what becomes of a job's functions: compiled here, compiled in each worker after `setup`, or interpreted."""
+"""Decides what becomes of a job's functions: compiled here, compiled in each worker after `setup`, or
+interpreted.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +52,10 @@ class Compiled:
         from rmr._compile.job import Compilation
 
         self._compilation = compilation = Compilation(callables, self.roles, self._keys_are_grouped, texts)
-        self.program, self._classes = compilation.program, compilation.unit.classes if compilation.program else []
+        self.program, self._classes = (
+            compilation.program,
+            compilation.unit.classes if compilation.program else [],
+        )
         self._settle(compilation.verdicts())
 
     def _settle(self, verdicts: dict[int, Verdict]) -> None:

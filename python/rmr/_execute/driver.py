@@ -72,7 +72,9 @@ def _attempt(
         and not is_printed
         and all(getattr(one, "is_repeatable", True) for one in request.inputs)
     )
-    may_use_threads = options.cluster is None and request.setup is None and (is_compiled or not callables.are_busy)
+    may_use_threads = (
+        options.cluster is None and request.setup is None and (is_compiled or not callables.are_busy)
+    )
     reads_arrays = (
         may_use_threads
         and not callables.are_busy
@@ -88,7 +90,11 @@ def _attempt(
     on_threads = (
         may_use_threads
         and not callables.has_conversions
-        and (listing.are_repeatable() if is_compiled else request.steps is None or reads_arrays or listing.are_native())
+        and (
+            listing.are_repeatable()
+            if is_compiled
+            else request.steps is None or reads_arrays or listing.are_native()
+        )
     )
     output, scratch = _open_output(given_output, options, listing), None
     try:

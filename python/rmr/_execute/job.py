@@ -49,10 +49,20 @@ class Job:
         self.marker, self._early_sums, self._decimal_digits = marker, early_sums, _exact_digits()
 
     def engine(
-        self, host: Host, scratch: str, threads: int, allowance: Allowance, copies: bool = False, hands_over: bool = False
+        self,
+        host: Host,
+        scratch: str,
+        threads: int,
+        allowance: Allowance,
+        copies: bool = False,
+        hands_over: bool = False,
     ) -> _core.Engine:
-        """An engine that `copies` writes the job's stored records as its parts. `hands_over` is as in `Settings`."""
-        host.callables = [*map(host.adapt, self.compiled.frozen(self.callables) if hands_over else self.callables)]
+        """An engine that `copies` writes the job's stored records as its parts. `hands_over` is as in
+        `Settings`.
+        """
+        host.callables = [
+            *map(host.adapt, self.compiled.frozen(self.callables) if hands_over else self.callables)
+        ]
         return _core.Engine(
             self.plan,
             host,

@@ -23,8 +23,8 @@ class Callables:
         self.numbered: list[Callable[..., Any]] = []
         # By what messages call them.
         self.named: dict[str, Any] = {}
-        # Of those that are called for most records or groups: the role and the label of each that the compiler
-        # may take, and whether there are others.
+        # Of those that are called for most records or groups: the role and the label of each that the
+        # compiler may take, and whether there are others.
         self.roles: dict[int, str] = {}
         self.labels: dict[int, str] = {}
         self.has_conversions = False
@@ -39,8 +39,12 @@ class Callables:
         self.has_conversions |= is_busy
         return len(self.numbered) - 1
 
-    def function(self, role: str, function: Any, is_busy: bool = True, given: Any = None) -> dict[str, Any] | None:
-        """The function as a plan names it, or None for none. It stands for what the user has `given`, if that differs."""
+    def function(
+        self, role: str, function: Any, is_busy: bool = True, given: Any = None
+    ) -> dict[str, Any] | None:
+        """The function as a plan names it, or None for none. It stands for what the user has `given`, if that
+        differs.
+        """
         if function is None:
             return None
         number, given = self.enrol(function, False, ROLES[role]), function if given is None else given

@@ -43,7 +43,11 @@ class State:
         self.progress = Progress(request.name, options.progress)
         self.classes = dict(listing.classes)
         # Where it runs, in words.
-        self.place = "on the cluster" if options.cluster is not None else f"in worker processes, up to {options.workers}"
+        self.place = (
+            "on the cluster"
+            if options.cluster is not None
+            else f"in worker processes, up to {options.workers}"
+        )
         self.tally = Tally()
         self.tally.absorb(request.earlier, task=-1)
         # The format of the records for the `Result`, and their files: each one's part, name, bytes and

@@ -21,7 +21,13 @@ def run(state: State, on_threads: bool, reads_arrays: bool) -> None:
     """Unless it is `on_threads`, the job calls functions, and all of it runs on the calling thread."""
     sources, workers = state.listing.sources, state.options.workers
     may_be_slow = state.job.compiled.has_loops
-    threads = splits.threads(None if state.request.runs_commands or may_be_slow else sources.expected_bytes, workers) if on_threads else 0
+    threads = (
+        splits.threads(
+            None if state.request.runs_commands or may_be_slow else sources.expected_bytes, workers
+        )
+        if on_threads
+        else 0
+    )
     state.place = f"on {threads} thread{'' if threads == 1 else 's'}" if threads else "on the calling thread"
     hands_over = on_threads and state.job.compiled.suits_threads
     with _Here(state, sources, threads, copies=False, hands_over=hands_over) as (engine, host):
@@ -68,7 +74,9 @@ def _write(state: State, engine: _core.Engine, stores: bool, writes_parts: bool)
 class _Here:
     """An engine whose progress is shown, and whose counts are the job's."""
 
-    def __init__(self, state: State, sources: _core.Sources, threads: int, copies: bool, hands_over: bool = False) -> None:
+    def __init__(
+        self, state: State, sources: _core.Sources, threads: int, copies: bool, hands_over: bool = False
+    ) -> None:
         self._state, self._host = state, Host(state.storage_options, state.classes, adopts=True)
         self._host.progress, self._host.tally = state.progress, state.tally
         if threads and state.job.callables:

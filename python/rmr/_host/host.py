@@ -50,7 +50,11 @@ class _Pickles:
 
     def name(self, kind: type) -> bytes:
         """The pickle of a class. One of the standard library's needs no pickler."""
-        return f"ccollections\n{kind.__name__}\n.".encode() if getattr(collections, kind.__name__, None) is kind else self.dumps(kind)
+        return (
+            f"ccollections\n{kind.__name__}\n.".encode()
+            if getattr(collections, kind.__name__, None) is kind
+            else self.dumps(kind)
+        )
 
     def loads(self, pickled: bytes) -> Any:
         import pickle

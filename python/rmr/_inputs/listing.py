@@ -190,7 +190,9 @@ class Listing:
                 codec.frames(iter(first), bytes(16), 1)
                 self.in_memory[index] = itertools.chain(first, iterator)
 
-    def _add_parquet(self, blank: _core.Input, index: int, reader: ParquetReader, step: Any, used: set[str] | None) -> None:
+    def _add_parquet(
+        self, blank: _core.Input, index: int, reader: ParquetReader, step: Any, used: set[str] | None
+    ) -> None:
         from rmr._storage import tables
 
         found, folders = _core.Sources(), list[list[str]]()

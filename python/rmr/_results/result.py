@@ -34,7 +34,14 @@ class Result:
     __module__ = "rmr"
 
     def __init__(
-        self, job: str, stored: Stored, length: int, files: list[str], tally: Tally, seconds: dict[str, float], explanation: Explanation
+        self,
+        job: str,
+        stored: Stored,
+        length: int,
+        files: list[str],
+        tally: Tally,
+        seconds: dict[str, float],
+        explanation: Explanation,
     ) -> None:
         self.files = files
         self.counters = tally.counters
@@ -133,7 +140,9 @@ class Result:
     def _display(self) -> Display:
         from rmr._results.views.display import Display
 
-        return Display(self._job, self._store, self._length, self.counters, self.seconds, self._explanation.summary())
+        return Display(
+            self._job, self._store, self._length, self.counters, self.seconds, self._explanation.summary()
+        )
 
     def __repr__(self) -> str:
         return self._display().as_text()

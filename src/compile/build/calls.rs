@@ -63,16 +63,25 @@ impl Callee for &'static ops::Operation {
     }
 }
 
-impl Callee for Member {
-    #[inline(always)]
-    fn admits<'a>(&self, m: M<'a>, first: Obj<'a>) -> Option<()> {
-        self.is_on(m, first)
-    }
+struct Method {
+member: Member,
+/// By the object's kind, the operation, if it takes the arguments as they come.
+plain: [Option<&'static ops::Run>; ops::KINDS],
+}
 
-    #[inline(always)]
-    fn call<'a>(&self, m: M<'a>, all: &[Obj<'a>], keywords: Keywords<'a, '_>) -> Out<'a> {
-        Member::call(self, m, all, keywords)
-    }
+impl Callee for Method {
+#[inline(always)]
+fn admits<'a>(&self, m: M<'a>, first: Obj<'a>) -> Option<()> {
+if self.plain[first.kind() as usize].is_some() { Some(()) } else { self.member.is_on(m, first) }
+}
+
+#[inline(always)]
+fn call<'a>(&self, m: M<'a>, all: &[Obj<'a>], keywords: Keywords<'a, '_>) -> Out<'a> {
+match self.plain[all[0].kind() as usize] {
+Some(run) => run(m, all),
+None => self.member.call(m, all, keywords),
+}
+}
 }
 
 fn is_plain(arguments: &ir::Arguments) -> bool {
@@ -85,7 +94,11 @@ impl Builder<'_> {
         if let (Expression::Operation(name), [first, rest @ ..]) = (function, &arguments.positional[..])
             && let Some(operation) = ops::plainly(name, rest.len() + 1).filter(|_| is_plain(arguments))
         {
-            return self.passing(site, operation, first, rest, arguments);
+            if name == "len" {
+let object = self.expression(first);
+return Node::new(move |frame| Some(Obj::int(frame.m.at(site, object.get(frame)?.len(frame.m))? as i64)));
+}
+return self.passing(site, operation, first, rest, arguments);
         }
         self.passing(site, AnyFunction, function, &arguments.positional, arguments)
     }
@@ -97,7 +110,9 @@ impl Builder<'_> {
         name: &str,
         arguments: &ir::Arguments,
     ) -> Node {
-        self.passing(site, Member::named(name), base, &arguments.positional, arguments)
+        let member = Member::named(name);
+let plain = member.taking_plainly(arguments.positional.len() + 1).map(|run| run.filter(|_| is_plain(arguments)));
+self.passing(site, Method { member, plain }, base, &arguments.positional, arguments)
     }
 
     /// `rest` are those of the arguments that come after `first` by position.

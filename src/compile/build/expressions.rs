@@ -1,11 +1,11 @@
 //! Expressions, but for calls and comprehensions.
 
-use std::cell::Cell;
+
 
 use super::{Builder, Node};
 use crate::compile::call::{Closure, Frame};
 use crate::compile::ir::{Comparison, Expression, Form, Operator, Site};
-use crate::compile::model::{Dict, Flavor, Kind, List, Obj, Slot, Text, each};
+use crate::compile::model::{Dict, Flavor, Hint, Kind, List, Obj, Slot, Text, each};
 use crate::compile::ops;
 
 /// An f-string of up to so many parts is put together in one go.
@@ -130,11 +130,16 @@ impl Builder<'_> {
                 Node::new(move |frame| if condition.holds(frame)? { &yes } else { &no }.get(frame))
             }
             &Expression::Index(site, ref parts) => {
-                let ([base, key], column) = (self.several(parts), Cell::new(0));
-                Node::new(move |frame| {
-                    let (base, key) = (base.get(frame)?, key.get(frame)?);
-                    frame.m.at(site, ops::index(frame.m, base, key, &column))
-                })
+                let [base, key] = self.several(parts);
+if !matches!(key, Node::Constant(key) if key.peek(|key| key.is(Kind::Str))) {
+return Node::new(move |frame| frame.m.at(site, ops::index(frame.m, base.get(frame)?, key.get(frame)?)));
+}
+let hint = Hint::default();
+Node::new(move |frame| {
+let (m, base, key) = (frame.m, base.get(frame)?, key.get(frame)?);
+let found = base.get::<Dict>().map_or(Some(Obj::ABSENT), |dict| dict.find_near(m, key, Some(&hint)));
+m.at(site, found.and_then(|found| found.given().or_else(|| ops::index(m, base, key))))
+})
             }
             &Expression::Slice(site, ref parts) => {
                 let [base, start, stop, step] = self.several(parts);

@@ -2,7 +2,7 @@
 
 use super::{Builder, Node};
 use crate::compile::call::Frame;
-use crate::compile::ir::{Expression, Operator, Site, Statement};
+use crate::compile::ir::{Expression, Operator, Site, Statement, Target};
 use crate::compile::machine::{Detail, Exception, Stop};
 use crate::compile::model::{Sink, each};
 
@@ -21,16 +21,25 @@ pub enum Flow {
 
 type Run = Box<dyn for<'a> Fn(&'a Frame<'a>, &mut dyn Sink<'a>) -> Option<Flow> + Send>;
 
-pub struct Block(Vec<Run>);
+pub struct Block(Vec<Step>);
+
+/// The commonest statement needs no call of its own.
+enum Step {
+Assign(usize, Node),
+Run(Run),
+}
 
 impl Block {
     #[inline(always)]
     pub fn run<'a>(&self, frame: &'a Frame<'a>, sink: &mut dyn Sink<'a>) -> Option<Flow> {
-        for statement in &self.0 {
-            match statement(frame, sink) {
-                Some(Flow::Next) => {}
-                other => return other,
-            }
+        for step in &self.0 {
+match step {
+Step::Assign(slot, value) => frame.slots.get(*slot)?.set(value.get(frame)?),
+Step::Run(statement) => match statement(frame, sink) {
+Some(Flow::Next) => {}
+other => return other,
+},
+}
         }
         Some(Flow::Next)
     }
@@ -51,7 +60,11 @@ fn after_yield(frame: &Frame, site: Site, wants_more: Option<bool>) -> Option<Fl
 
 impl Builder<'_> {
     pub(super) fn block(&self, statements: &[Statement]) -> Block {
-        Block(statements.iter().map(|statement| self.statement(statement)).collect())
+        let step = |statement: &Statement| match statement {
+Statement::Assign(targets, value) if let [Target::Variable(0, slot)] = targets[..] => Step::Assign(slot as usize, self.expression(value)),
+_ => Step::Run(self.statement(statement)),
+};
+Block(statements.iter().map(step).collect())
     }
 
     fn statement(&self, statement: &Statement) -> Run {
@@ -88,10 +101,14 @@ impl Builder<'_> {
                 let target = self.target(target);
                 run(move |frame, _| target.delete(frame).map(|()| Flow::Next))
             }
-            Statement::If(condition, yes, no) => {
-                let (condition, yes, no) = (self.expression(condition), self.block(yes), self.block(no));
-                run(move |frame, sink| if condition.holds(frame)? { &yes } else { &no }.run(frame, sink))
-            }
+            // One statement stands for `if a and b`, whose value need not be made.
+Statement::If(Expression::And(sides), yes, no) => {
+let ([first, second], yes, no) = (self.several(sides), self.block(yes), self.block(no));
+run(move |frame, sink| if first.holds(frame)? && second.holds(frame)? { &yes } else { &no }.run(frame, sink))
+}
+Statement::If(Expression::Not(condition), yes, no) => self.branch(condition, no, yes),
+Statement::If(condition, yes, no) => self.branch(condition, yes, no),
+
             Statement::While(condition, body, otherwise) => {
                 let (condition, body, otherwise) =
                     (self.expression(condition), self.block(body), self.block(otherwise));
@@ -173,7 +190,12 @@ impl Builder<'_> {
         }
     }
 
-    fn yielding(&self, site: Site, value: &Expression) -> Run {
+    fn branch(&self, condition: &Expression, yes: &[Statement], no: &[Statement]) -> Run {
+let (condition, yes, no) = (self.expression(condition), self.block(yes), self.block(no));
+run(move |frame, sink| if condition.holds(frame)? { &yes } else { &no }.run(frame, sink))
+}
+
+fn yielding(&self, site: Site, value: &Expression) -> Run {
         if let Expression::Tuple(items) = value
             && let Ok(pair) = <&[_; 2]>::try_from(&items[..])
             && !items.iter().any(|item| matches!(item, Expression::Starred(_)))

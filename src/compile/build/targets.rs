@@ -1,6 +1,6 @@
 //! What is assigned to, updated and deleted.
 
-use std::cell::Cell;
+
 
 use super::{Builder, Node};
 use crate::compile::call::Frame;
@@ -82,7 +82,7 @@ impl Target {
             && let Other::Index(_, [base, key]) = &**other
         {
             let (base, key) = (base.get(frame)?, key.get(frame)?);
-            let old = ops::index(m, base, key, &Cell::new(0))?;
+            let old = ops::index(m, base, key)?;
             return ops::set_item(m, base, key, ops::update(m, operator, old, value.get(frame)?)?);
         }
         let slot = self.slot(frame)?;

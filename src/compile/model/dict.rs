@@ -1,12 +1,13 @@
 //! Dicts and sets: entries in the order of their insertion, with an index once there are more than a few.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use super::compare::{hash, same};
 use super::{Kind, List, Obj, Slot};
 use crate::compile::machine::Exception;
 use crate::compile::{M, Out, need};
-use crate::typed::{Table, Token, short};
+use crate::typed::{Names, Table, Token, short};
 
 /// Up to so many entries are searched in order, with no hashing.
 const FEW: usize = 8;
@@ -32,8 +33,28 @@ pub struct Dict<'a> {
     /// Goes up whenever a key comes or goes, which ends any iteration.
     pub(super) version: Cell<u32>,
     /// A row whose cells have not been copied in. Only `find` leaves it so.
-    row: Cell<Option<(&'a dyn Table, u32)>>,
+    row: Cell<Option<&'a Row<'a>>>,
     pub flavor: Flavor<'a>,
+}
+
+struct Row<'a> {
+table: &'a dyn Table,
+names: &'a Arc<Names>,
+number: u32,
+}
+
+/// Where a fixed key was in the last row that it was looked up in.
+#[derive(Default)]
+pub struct Hint(RefCell<Option<(Arc<Names>, Option<usize>)>>);
+
+impl Hint {
+#[inline(always)]
+fn column(&self, names: &Arc<Names>, name: &[u8]) -> Option<usize> {
+match &mut *self.0.borrow_mut() {
+Some((known, column)) if Arc::ptr_eq(known, names) => *column,
+hint => hint.insert((Arc::clone(names), names.find_text(name))).1,
+}
+}
 }
 
 /// Its values are all `None`.
@@ -50,7 +71,7 @@ pub struct View<'a>(pub &'a Dict<'a>, pub Part);
 
 impl<'a> Dict<'a> {
     #[inline(always)]
-    fn over(room: &'a [Slot<'a>], flavor: Flavor<'a>, row: Option<(&'a dyn Table, u32)>) -> Self {
+    fn over(room: &'a [Slot<'a>], flavor: Flavor<'a>, row: Option<&'a Row<'a>>) -> Self {
         let (index, length, bits, version) = Default::default();
         Self { slots: List::over(room, 0), index, length, bits, version, row: Cell::new(row), flavor }
     }
@@ -62,7 +83,7 @@ impl<'a> Dict<'a> {
 
     #[inline(always)]
     pub fn of_row(m: M<'a>, table: &'a dyn Table, row: u32) -> Out<'a> {
-        m.hold(Self::over(&[], Flavor::Plain, Some((table, row))))
+        m.hold(Self::over(&[], Flavor::Plain, Some(m.alloc(Row { table, names: table.names(), number: row })?)))
     }
 
     /// Every method but `find` needs this to have been called.
@@ -76,13 +97,13 @@ impl<'a> Dict<'a> {
 
     /// Its row, if that is still all there is to it.
     pub(super) fn row(&self) -> Option<(&'a dyn Table, u32)> {
-        self.row.get()
-    }
+        self.row.get().map(|row| (row.table, row.number))
+}
 
-    fn copy_row(&self, m: M<'a>) -> Option<()> {
-        let (table, row) = self.row.take()?;
-        table.names().iter().enumerate().try_for_each(|(column, mut name)| {
-            self.set(m, m.read(&mut name)?, m.of_value(table.cell(row, column))?)
+fn copy_row(&self, m: M<'a>) -> Option<()> {
+        let &Row { table, names, number } = self.row.take()?;
+names.iter().enumerate().try_for_each(|(column, mut name)| {
+            self.set(m, m.read(&mut name)?, m.of_value(table.cell(number, column))?)
         })
     }
 
@@ -165,13 +186,13 @@ impl<'a> Dict<'a> {
     /// The key's value, which is absent if there is none.
     #[inline(always)]
     pub fn find(&self, m: M<'a>, key: Obj<'a>) -> Out<'a> {
-        self.find_near(m, key, &Cell::new(0))
+        self.find_near(m, key, None)
     }
 
-    /// As `find`. `column` is where the last row had this key.
+    /// As `find`. A hint must always come with the same key.
     #[inline(always)]
-    pub fn find_near(&self, m: M<'a>, key: Obj<'a>, column: &Cell<usize>) -> Out<'a> {
-        if self.row.get().is_some() { self.find_in_row(m, key, column) } else { self.find_filled(m, key) }
+    pub fn find_near(&self, m: M<'a>, key: Obj<'a>, hint: Option<&Hint>) -> Out<'a> {
+if self.row.get().is_some() { self.find_in_row(m, key, hint) } else { self.find_filled(m, key) }
     }
 
     #[inline(always)]
@@ -180,12 +201,12 @@ impl<'a> Dict<'a> {
         Some(if place == 0 { Obj::ABSENT } else { self.slots.items()[place].get() })
     }
 
-    fn find_in_row(&self, m: M<'a>, key: Obj<'a>, column: &Cell<usize>) -> Out<'a> {
-        if let (Some((table, row)), Some(name)) = (self.row.get(), key.as_str()) {
-            let Some(found) = table.names().find_text(name, column.get()) else { return Some(Obj::ABSENT) };
-            column.set(found);
+    fn find_in_row(&self, m: M<'a>, key: Obj<'a>, hint: Option<&Hint>) -> Out<'a> {
+if let (Some(row), Some(name)) = (self.row.get(), key.as_str()) {
+let found = hint.map_or_else(|| row.names.find_text(name), |hint| hint.column(row.names, name));
+let Some(found) = found else { return Some(Obj::ABSENT) };
             // A list or a dict must be the same one each time, so the row is copied in for those.
-            let cell = table.cell(row, found);
+            let cell = row.table.cell(row.number, found);
             if let crate::typed::View::Scalar(Token::Str(text)) = cell.view() {
                 return Some(Obj::str(text));
             } else if let Some(token) = cell.token() {

@@ -10,7 +10,7 @@ mod tokens;
 mod values;
 
 pub use compare::{equal, hash, is_less, order, same};
-pub use dict::{Dict, Flavor, Part, Set, View};
+pub use dict::{Dict, Flavor, Hint, Part, Set, View};
 pub use iterate::{Iter, Iterate, Range, Sink, each};
 pub use list::{Deque, List};
 pub use object::{Constant, Held, Kind, Obj, Slot};

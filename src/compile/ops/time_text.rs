@@ -131,8 +131,8 @@ fn strptime<'a>(m: M<'a>, text: Obj<'a>, format: Obj<'a>) -> Option<Clock> {
             read.offset,
         ))
     });
-    // Python also reads other digits and spaces, a space before a lone digit, a leap second, more kinds of offset, and
-    // the 29th of February in no year.
+    // Python also reads other digits and spaces, a space before a lone digit, a leap second, more kinds of offset,
+    // and the 29th of February in no year.
     let has = |wanted: &[u8]| super::strings::find(text, wanted).is_some();
     let may_fit = |byte: &u8| *byte >= 0x80;
     let is_padded = || {

@@ -76,6 +76,8 @@ pub struct Rows<'a> {
     pub fields: Vec<Field>,
     /// A bit for each such byte still to come, of the 64 from `block` on.
     bits: u64,
+/// Those of them that surely are whole delimiters, with nothing to skip after them.
+delimiters: u64,
     block: usize,
 }
 
@@ -142,7 +144,7 @@ impl Grammar {
 
 impl<'a> Rows<'a> {
     pub fn new(grammar: Grammar, bytes: &'a [u8]) -> Self {
-        let mut rows = Self { grammar, bytes, at: 0, fields: Vec::new(), bits: 0, block: 0 };
+        let mut rows = Self { grammar, bytes, at: 0, fields: Vec::new(), bits: 0, delimiters: 0, block: 0 };
         rows.seek(0);
         rows
     }
@@ -167,7 +169,10 @@ impl<'a> Rows<'a> {
         };
         let of = |byte: Option<u8>| byte.map_or(0, |byte| places_of(byte, block));
         self.block = at;
-        self.bits = of(Some(self.grammar.delimiter.bytes[0]))
+        let Grammar { delimiter, skips_spaces, .. } = &self.grammar;
+let firsts = of(Some(delimiter.bytes[0]));
+self.delimiters = if delimiter.length == 1 && !skips_spaces { firsts } else { 0 };
+self.bits = firsts
             | of(Some(b'\n'))
             | of(Some(b'\r'))
             | of(self.grammar.quote)
@@ -224,7 +229,15 @@ impl<'a> Rows<'a> {
         }
         let mut start = first;
         loop {
-            let (mut mark, mut is_escaped) = (self.next_mark(), false);
+            // Most fields hold no mark but the delimiter at their end.
+let mut bits = self.bits;
+while bits & bits.wrapping_neg() & self.delimiters != 0 {
+let end = self.block + bits.trailing_zeros() as usize;
+self.fields.push(Field { span: start..end, is_quoted: false, is_escaped: false });
+(start, bits) = (end + 1, bits & (bits - 1));
+}
+self.bits = bits;
+let (mut mark, mut is_escaped) = (self.next_mark(), false);
             let is_quoted = Some(mark.1) == quote && mark.0 == start;
             if is_quoted {
                 let close = loop {

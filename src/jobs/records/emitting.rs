@@ -1,4 +1,5 @@
-//! Takes a record through a compiled mapper or key function, as `python::interpreter` does through an interpreted one.
+//! Takes a record through a compiled mapper or key function, as `python::interpreter` does through an interpreted
+//! one.
 
 use super::interpreter::OrDecline;
 use super::{Failure, Item, Outlet};

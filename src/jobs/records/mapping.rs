@@ -148,7 +148,8 @@ impl<'a> Mapping<'a> {
         })
     }
 
-    /// The record comes with its source, its offset and about its size. `describe` makes the record a bad one, for a cause.
+    /// The record comes with its source, its offset and about its size. `describe` makes the record a bad one, for a
+    /// cause.
     #[inline(always)]
     fn map_record(
         &mut self,
