@@ -58,12 +58,15 @@ impl<'a> Fields<'a> {
         let m = self.m;
         let (name, mut spec) =
             field.split_at(field.iter().position(|byte| b"!:".contains(byte)).unwrap_or(field.len()));
+        // Python finds a field's faults before it looks for the value.
+        let conversion = if take(&mut spec, b"!").is_some() { Some(take(&mut spec, b"rs")?) } else { None };
+        need(spec.is_empty() || take(&mut spec, b":").is_some())?;
+        need(name.iter().rfind(|byte| b"[]".contains(byte)) != Some(&b'['))?;
         let mut value = self.value(name)?;
-        if take(&mut spec, b"!").is_some() {
-            let write = if take(&mut spec, b"rs")? == b'r' { write_repr } else { write_str };
+        if let Some(conversion) = conversion {
+            let write = if conversion == b'r' { write_repr } else { write_str };
             value = m.string(|out| write(m, value, out))?;
         }
-        need(spec.is_empty() || take(&mut spec, b":").is_some())?;
         if spec.contains(&b'{') {
             spec = m.written(|out| need(may_nest).and_then(|()| self.write(spec, false, out)))?;
         }

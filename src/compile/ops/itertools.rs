@@ -84,9 +84,11 @@ pub fn define(t: &mut Table) {
     });
     t.function("itertools.groupby(iterable, key=)", |m, [items, key]| groupby(m, items, key));
     t.function("itertools.product(*iterables, repeat=)", |m, [all, times]| {
-        let all = all.as_tuple()?;
+        // With no repeats, Python does not look at the iterables.
+        let times = usize::try_from(times.whole_or(1)?).ok()?;
+        let all = if times == 0 { &[] } else { all.as_tuple()? };
         let pools = m.list(all.len(), |at| Some(Obj::tuple(m.collect(all[at].get())?.items())))?.items();
-        let length = pools.len().checked_mul(usize::try_from(times.whole_or(1)?).ok()?)?;
+        let length = pools.len().checked_mul(times)?;
         choices(
             m,
             length,

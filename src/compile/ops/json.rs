@@ -148,9 +148,12 @@ impl<'a> Style<'a> {
         match object.kind() {
             Kind::None => out.extend(b"null"),
             Kind::Bool => out.extend(if object.truth(m)? { &b"true"[..] } else { b"false" }),
-            Kind::Int | Kind::Big | Kind::Float if object.as_float().is_none_or(f64::is_finite) => {
-                write_repr(m, object, out)?
-            }
+            Kind::Int | Kind::Big | Kind::Float => match object.as_float() {
+                Some(f64::INFINITY) => out.extend(b"Infinity"),
+                Some(f64::NEG_INFINITY) => out.extend(b"-Infinity"),
+                Some(number) if number.is_nan() => out.extend(b"NaN"),
+                _ => write_repr(m, object, out)?,
+            },
             Kind::Str => self.write_string(object.text()?, out)?,
             Kind::List | Kind::Tuple => {
                 all(*b"[]", object.items()?, out, &|item, out| self.write(item, out))?

@@ -51,8 +51,8 @@ pub fn define(t: &mut Table) {
     t.function("math.isinf(x, /)", |m, [number]| Some(Obj::bool(to_float(m, number)?.is_infinite())));
     t.function("math.isfinite(x, /)", |m, [number]| Some(Obj::bool(to_float(m, number)?.is_finite())));
     t.function("math.isclose(a, b, *, rel_tol=, abs_tol=)", |m, [one, other, relative, absolute]| {
-        let tolerance = |given: Obj<'_>, default| {
-            given.as_float().or(given.is(Kind::Absent).then_some(default)).filter(|&size| size >= 0.0)
+        let tolerance = |given, default| {
+            Obj::given(given).map_or(Some(default), |given| to_float(m, given)).filter(|&size| size >= 0.0)
         };
         let (one, other) = (to_float(m, one)?, to_float(m, other)?);
         let allowed =
@@ -63,7 +63,9 @@ pub fn define(t: &mut Table) {
     t.function("math.gcd(a, b, /)", |m, [one, other]| {
         big::object(m, &num_integer::Integer::gcd(&big::of(one)?, &big::of(other)?))
     });
-    t.function("math.fsum(items, /)", |m, [items]| statistics::float_sum(m, m.items(items)?).map(Obj::float));
+    t.function("math.fsum(items, /)", |m, [items]| {
+        statistics::float_sum(m, statistics::gathered(m, items)?).map(Obj::float)
+    });
     t.function("math.prod(items, /, *, start=)", |m, [items, start]| {
         let mut product = start.given().unwrap_or(Obj::int(1));
         each(m, items, |item| {

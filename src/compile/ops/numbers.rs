@@ -228,7 +228,7 @@ fn round_float(number: f64, places: i64) -> Option<f64> {
     need(places < 0 && number.abs() < 1e15)?;
     // A fraction only breaks a tie, so half of one stands for it.
     let doubled = 2 * number as i64 + if number.fract() == 0.0 { 0 } else { number.signum() as i64 };
-    Some((round_int(5 * doubled, places - 1)? as f64 / 10.0).copysign(number))
+    Some((round_int(5 * doubled, places.checked_sub(1)?)? as f64 / 10.0).copysign(number))
 }
 
 fn round_int(number: i64, places: i64) -> Option<i64> {

@@ -218,9 +218,10 @@ fn split<'a>(subject: Subject<'a>, most: Obj<'a>) -> Out<'a> {
 fn substitute<'a>(subject: Subject<'a>, new: Obj<'a>, most: Obj<'a>) -> Option<[Obj<'a>; 2]> {
     let (Subject { m, regex, text }, mut start, mut found) = (subject, 0, 0);
     // Python finds a template's faults even if nothing matches.
-    let template = new.text().map_or(Some(None), |_| {
-        text.other(new).filter(|template| expand(regex, template, |_| {}, |_| {}).is_some()).map(Some)
-    })?;
+    let template = match new.kind() {
+        Kind::Closure | Kind::Operation | Kind::Partial => None,
+        _ => Some(text.other(new).filter(|template| expand(regex, template, |_| {}, |_| {}).is_some())?),
+    };
     let is_literal = template.is_some_and(|template| !template.contains(&b'\\'));
     let replaced = m.written(|out| {
         found = subject.each(most, |edges| {

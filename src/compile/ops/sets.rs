@@ -50,7 +50,9 @@ pub fn define(t: &mut Table) {
     t.member(SET, "symmetric_difference(other, /)", |m, [set, other]| {
         binary(m, BitXor, set, Obj::of(as_set(m, other)?))
     });
-    t.member(SET, "issubset(other, /)", |m, [set, other]| are_all_in(m, set.get()?, as_set(m, other)?, true));
+    t.member(SET, "issubset(other, /)", |m, [set, other]| {
+        are_all_in(m, set.get()?, as_set(m, settled(other)?)?, true)
+    });
     t.member(SET, "issuperset(other, /)", |m, [set, other]| {
         are_all_in(m, as_set(m, settled(other)?)?, set.get()?, true)
     });
@@ -124,7 +126,7 @@ pub(super) fn update<'a>(m: M<'a>, operator: Operator, set: &Set<'a>, other: Obj
             set.add(m, member).map(|()| true)
         }),
         Sub | BitAnd => {
-            let other = as_set(m, other)?;
+            let other = as_set(m, if operator == BitAnd { settled(other)? } else { other })?;
             set.members().collect::<Vec<_>>().into_iter().try_for_each(|member| {
                 match other.0.key(m, member)?.given() {
                     Some(theirs) if operator == BitAnd => need(are_alike(member, theirs)),

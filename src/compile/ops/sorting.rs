@@ -34,7 +34,9 @@ pub(super) fn sorted<'a>(m: M<'a>, items: Obj<'a>, key: Obj<'a>, is_reversed: bo
 
 /// The first `most` items of `sorted`.
 fn first<'a>(m: M<'a>, items: Obj<'a>, key: Obj<'a>, most: usize, is_reversed: bool) -> Option<&'a List<'a>> {
-    let (walks, list) = (m.unordered.get(), m.collect(items)?);
+    let walks = m.unordered.get();
+    // `heapq` makes each key as its item comes, so a key may raise before the iterator does.
+    let list = m.collect(items).or_else(|| if most < usize::MAX { m.decline() } else { None })?;
     let (is_unordered, items) = (m.unordered.get() != walks, list.items());
     if key.some().is_none() && items.iter().all(|item| item.get().is(Kind::Int)) {
         let numbers = m.slice(items.len(), |at| {

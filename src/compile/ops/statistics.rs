@@ -11,11 +11,11 @@ use crate::compile::ir::Operator::{Add, Div};
 
 pub fn define(t: &mut Table) {
     t.function("statistics.mean(data)", |m, [data]| {
-        let sums = Sums::of(enough(m, data, 1)?, false)?;
+        let sums = Sums::of(some(m, data)?, false)?;
         sums.typed(m, &sums.plain, &(BigInt::from(sums.count) << sums.places))
     });
     t.function("statistics.fmean(data)", |m, [data]| {
-        let items = enough(m, data, 1)?;
+        let items = some(m, data)?;
         Some(Obj::float(float_sum(m, items)? / items.len() as f64))
     });
     for (declaration, lost, is_root) in [
@@ -27,7 +27,8 @@ pub fn define(t: &mut Table) {
         t.function(declaration, move |m, [data]| {
             // Python 3.10 rounds along the way.
             need(m.habits().minor_version > 10)?;
-            let sums = Sums::of(enough(m, data, 1 + lost)?, true)?;
+            let sums = Sums::of(some(m, data)?, true)?;
+            need(sums.count > lost).or_else(|| m.raise(StatisticsError))?;
             let above = &sums.squares * sums.count - &sums.plain * &sums.plain;
             let below = (BigInt::from(sums.count) * (sums.count - lost)) << (2 * sums.places);
             if is_root { big::root(&above, &below).map(Obj::float) } else { sums.typed(m, &above, &below) }
@@ -43,19 +44,24 @@ pub fn define(t: &mut Table) {
     });
     t.function("statistics.mode(data)", |m, [data]| {
         let counts = Dict::new(m, Flavor::Counter, 4)?;
-        dicts::tally(m, counts, Obj::tuple(enough(m, data, 1)?), Add)?;
+        dicts::tally(m, counts, Obj::tuple(some(m, data)?), Add)?;
         Some(counts.entries().min_by_key(|(_, count)| std::cmp::Reverse(count.as_int()))?.0)
     });
 }
 
-fn enough<'a>(m: M<'a>, data: Obj<'a>, least: usize) -> Option<&'a [Slot<'a>]> {
-    let items = m.items(data)?;
-    if items.len() < least { m.raise(StatisticsError) } else { Some(items) }
+/// Python uses each item as it comes, so it may refuse one before the iterator gets as far as raising.
+pub(super) fn gathered<'a>(m: M<'a>, data: Obj<'a>) -> Option<&'a [Slot<'a>]> {
+    m.items(data).or_else(|| m.decline())
+}
+
+fn some<'a>(m: M<'a>, data: Obj<'a>) -> Option<&'a [Slot<'a>]> {
+    let items = gathered(m, data)?;
+    if items.is_empty() { m.raise(StatisticsError) } else { Some(items) }
 }
 
 /// The middle item, or the two.
 fn middle<'a>(m: M<'a>, data: Obj<'a>) -> Option<(Obj<'a>, Option<Obj<'a>>)> {
-    let items = sorting::sorted(m, Obj::tuple(enough(m, data, 1)?), Obj::NONE, false)?.items();
+    let items = sorting::sorted(m, Obj::tuple(some(m, data)?), Obj::NONE, false)?.items();
     Some((
         items[(items.len() - 1) / 2].get(),
         items.len().is_multiple_of(2).then(|| items[items.len() / 2].get()),

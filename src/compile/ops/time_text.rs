@@ -99,6 +99,8 @@ struct Read {
     /// With `%I`, the hour is from 1 to 12.
     is_half_day: bool,
     is_afternoon: bool,
+    /// Whether it stopped at what Python may read: a space before a lone digit, or a leap second.
+    is_in_doubt: bool,
 }
 
 /// Python tries two digits and then one, and goes back if what follows does not fit. This takes only its first
@@ -113,6 +115,7 @@ fn strptime<'a>(m: M<'a>, text: Obj<'a>, format: Obj<'a>) -> Option<Clock> {
         offset: None,
         is_half_day: false,
         is_afternoon: false,
+        is_in_doubt: false,
     };
     let is_sure = m
         .thread
@@ -131,26 +134,11 @@ fn strptime<'a>(m: M<'a>, text: Obj<'a>, format: Obj<'a>) -> Option<Clock> {
             read.offset,
         ))
     });
-    // Python also reads other digits and spaces, a space before a lone digit, a leap second, more kinds of offset,
-    // and the 29th of February in no year.
-    let has = |wanted: &[u8]| super::strings::find(text, wanted).is_some();
-    let may_fit = |byte: &u8| *byte >= 0x80;
-    let is_padded = || {
-        text.windows(3).any(|three| matches!(three, [b'/' | b'-' | b'.' | b':' | b'T', b' ', b'0'..=b'9']))
-            || text.starts_with(b" ")
-    };
+    // Python also reads other digits and spaces, more kinds of offset, and the 29th of February in no year.
     clock.or_else(|| {
-        let is_lenient = read.offset.is_some()
-            || read.date == [1900, 2, 29]
-            || has(b":60")
-            || has(b":61")
-            || text.ends_with(b"60")
-            || text.ends_with(b"61");
-        if is_sure && !is_lenient && !text.iter().any(may_fit) && !is_padded() {
-            m.raise(ValueError)
-        } else {
-            None
-        }
+        let may_fit =
+            read.is_in_doubt || !text.is_ascii() || read.offset.is_some() || read.date == [1900, 2, 29];
+        if is_sure && !may_fit { m.raise(ValueError) } else { None }
     })
 }
 
@@ -218,7 +206,14 @@ impl Read {
             |text: &[u8]| text.iter().take_while(|&&byte| Trait::Space.holds_for_ascii(byte)).count();
         while let Some(&byte) = format.split_off_first() {
             match byte {
-                b'%' => self.take(&mut text, *format.split_off_first()?)?,
+                b'%' => {
+                    let (directive, before) = (*format.split_off_first()?, text);
+                    self.take(&mut text, directive).or_else(|| {
+                        self.is_in_doubt =
+                            matches!((directive, before), (_, [b' ', b'0'..=b'9', ..]) | (b'S', [b'6', ..]));
+                        None
+                    })?;
+                }
                 _ if Trait::Space.holds_for_ascii(byte) => {
                     format = &format[spaces(format)..];
                     need(!text.split_off(..spaces(text))?.is_empty())?;

@@ -308,7 +308,9 @@ pub(super) fn binary<'a>(m: M<'a>, operator: Operator, one: Obj<'a>, other: Obj<
             let clock = one.clock()?;
             datetime(Clock { micros: clock.micros.checked_add(signed(other.as_duration()?)?)?, ..clock })
         }
-        (Duration, Add, Date | DateTime) | (Int, Mult, Duration) => binary(m, operator, other, one),
+        (Duration, Add, Date | DateTime) | (Int | Kind::Float, Mult, Duration) => {
+            binary(m, operator, other, one)
+        }
         (Date, Sub, Date) | (DateTime, Sub, DateTime) => {
             let (one, other) = (clock_of(one)?, clock_of(other)?);
             (one.offset.is_some() == other.offset.is_some()).then(|| Obj::duration(one.utc() - other.utc()))
@@ -324,6 +326,11 @@ pub(super) fn binary<'a>(m: M<'a>, operator: Operator, one: Obj<'a>, other: Obj<
         )?
         .as_int()
         .map(Obj::duration),
+        (Duration, Mult, Kind::Float) => {
+            let (above, below) = super::big::ratio(other)?;
+            let product = i128::try_from(above * one.as_duration()?).ok()?;
+            divide(product, below.try_into().ok()?, Rounding::HalfEven).try_into().ok().map(Obj::duration)
+        }
         (Duration, Div, Int) => Some(Obj::duration(divide(
             one.as_duration()?.into(),
             other.as_int().filter(|&parts| parts > 0)?.into(),

@@ -119,7 +119,7 @@ fn unquote<'a>(m: M<'a>, quoted: &'a str, has_pluses: bool) -> Out<'a> {
         }
         Some(())
     })?;
-    str::from_utf8(plain).ok().map(object)
+    super::encodings::decode(m, Obj::bytes(plain).text()?, Obj::ABSENT, Obj::str(b"replace"))
 }
 
 fn parse_query<'a>(
