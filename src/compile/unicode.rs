@@ -93,9 +93,10 @@ impl Machine<'_> {
                 let is_alike = character.decompositions.first() == character.decompositions.last();
                 return need(!character.composes && (is_alike || form == b"NFC")).map(|()| out.extend(bytes));
             }
-            Some(out.extend(
+            out.extend(
                 character.decompositions.get(usize::from(form == b"NFKD")).map_or(bytes, String::as_bytes),
-            ))
+            );
+            Some(())
         })?;
         let mut written = Text { bytes: out, ..text }.characters();
         written

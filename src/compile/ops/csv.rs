@@ -69,7 +69,8 @@ fn row<'a>(
                     out.extend(plain(&mut rest, quote)?);
                     is_open = rest.split_off_first().is_none();
                     if rest.first() != Some(&quote) {
-                        return Some(out.extend(plain(&mut rest, delimiter)?));
+                        out.extend(plain(&mut rest, delimiter)?);
+                        return Some(());
                     }
                     out.push(quote);
                 }

@@ -61,7 +61,8 @@ fn only(character: Obj) -> Option<u32> {
 }
 
 pub(super) fn write_character(code: i64, out: &mut Vec<u8>) -> Option<()> {
-    Some(out.extend_from_slice(char::from_u32(code.try_into().ok()?)?.encode_utf8(&mut [0; 4]).as_bytes()))
+    out.extend_from_slice(char::from_u32(code.try_into().ok()?)?.encode_utf8(&mut [0; 4]).as_bytes());
+    Some(())
 }
 
 pub(super) fn hex<'a>(m: M<'a>, bytes: &[u8]) -> Out<'a> {
@@ -99,10 +100,13 @@ fn encode<'a>(m: M<'a>, text: Text<'a>, codec: Obj, errors: Obj) -> Out<'a> {
         return Some(Obj::bytes(text.bytes));
     }
     let write = |out: &mut Vec<u8>| {
-        text.characters().try_for_each(|(code, _)| match code < limit {
-            true => Some(out.push(code as u8)),
-            false => stand_in.map_or_else(|| m.raise(UnicodeEncodeError), |bytes| Some(out.extend(bytes))),
-        })
+        for (code, _) in text.characters() {
+            match code < limit {
+                true => out.push(code as u8),
+                false => out.extend(stand_in.or_else(|| m.raise(UnicodeEncodeError))?),
+            }
+        }
+        Some(())
     };
     m.written(write).map(Obj::bytes)
 }
@@ -112,9 +116,8 @@ pub(super) fn decode<'a>(m: M<'a>, Text { bytes, .. }: Text<'a>, codec: Obj, err
     if if limit == u32::MAX { simdutf8::basic::from_utf8(bytes).is_ok() } else { bytes.is_ascii() } {
         return Some(Obj::str(bytes));
     }
-    let fault = |out: &mut Vec<u8>| {
-        stand_in.map_or_else(|| m.raise(UnicodeDecodeError), |bytes| Some(out.extend(bytes)))
-    };
+    let fault =
+        |out: &mut Vec<u8>| stand_in.or_else(|| m.raise(UnicodeDecodeError)).map(|bytes| out.extend(bytes));
     m.string(|out| match limit {
         u32::MAX => bytes.utf8_chunks().try_for_each(|chunk| {
             out.extend_from_slice(chunk.valid().as_bytes());

@@ -51,7 +51,8 @@ impl<'a> Fields<'a> {
             need(brace == b'{').and_then(|()| self.write_field(&rest[..end], may_nest, out))?;
             template = &rest[end + 1..];
         }
-        Some(short::extend(out, template))
+        short::extend(out, template);
+        Some(())
     }
 
     fn write_field(&mut self, field: &'a [u8], may_nest: bool, out: &mut Vec<u8>) -> Option<()> {

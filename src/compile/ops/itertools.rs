@@ -148,7 +148,8 @@ impl<'a> Iterate<'a> for Chain<'a> {
                 })
             })?;
         }
-        Some(self.is_busy.set(false))
+        self.is_busy.set(false);
+        Some(())
     }
 }
 
@@ -256,7 +257,10 @@ fn choices<'a>(
             m.tick()?;
             (place, from) =
                 match (from..pool(place).len()).find(|&index| may_follow(&indexes[..place], index)) {
-                    Some(index) => Some(indexes[place].set(index)).map(|()| (place + 1, 0))?,
+                    Some(index) => {
+                        indexes[place].set(index);
+                        (place + 1, 0)
+                    }
                     None if place == 0 => return Some(Obj::ABSENT),
                     None => (place - 1, indexes[place - 1].get() + 1),
                 };

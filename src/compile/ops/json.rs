@@ -143,7 +143,8 @@ impl<'a> Style<'a> {
                 out.extend(if at > 0 { self.separators[0] } else { &[] });
                 m.nested(|| write(item.get(), out))?;
             }
-            Some(out.push(close))
+            out.push(close);
+            Some(())
         };
         match object.kind() {
             Kind::None => out.extend(b"null"),
@@ -195,6 +196,7 @@ impl<'a> Style<'a> {
                     .try_for_each(|unit| write!(out, "\\u{unit:04x}").ok())?,
             }
         }
-        Some(out.push(b'"'))
+        out.push(b'"');
+        Some(())
     }
 }

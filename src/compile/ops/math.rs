@@ -5,8 +5,10 @@ use super::prelude::*;
 use super::{big, binary, statistics};
 use crate::compile::ir::Operator;
 
+type Function = fn(f64) -> f64;
+
 pub fn define(t: &mut Table) {
-    let functions: [(_, fn(f64) -> f64); _] = [
+    let functions: [(_, Function); _] = [
         ("math.sqrt(x, /)", f64::sqrt),
         ("math.exp(x, /)", f64::exp),
         ("math.log1p(x, /)", f64::ln_1p),
@@ -75,14 +77,14 @@ pub fn define(t: &mut Table) {
     });
 }
 
-fn checked(m: M, number: f64, function: fn(f64) -> f64) -> Option<f64> {
+fn checked(m: M, number: f64, function: Function) -> Option<f64> {
     match function(number) {
         result if result.is_nan() && !number.is_nan() => m.raise(ValueError),
         result => Some(result).filter(|result| result.is_finite()),
     }
 }
 
-fn logarithm<'a>(m: M<'a>, number: Obj<'a>, function: fn(f64) -> f64) -> Option<f64> {
+fn logarithm<'a>(m: M<'a>, number: Obj<'a>, function: Function) -> Option<f64> {
     match to_float(m, number)? {
         ..=0.0 => m.raise(ValueError),
         number => checked(m, number, function),

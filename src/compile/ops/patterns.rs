@@ -80,7 +80,10 @@ pub fn define(t: &mut Table) {
         let escaped = |&byte: &u8| {
             b"()[]{}?*+-|^$\\.&~# \t\n\r\x0b\x0c".contains(&byte).then_some(b'\\').into_iter().chain([byte])
         };
-        m.string(|out| Some(out.extend(text.as_str()?.iter().flat_map(escaped))))
+        m.string(|out| {
+            out.extend(text.as_str()?.iter().flat_map(escaped));
+            Some(())
+        })
     });
     t.member(PATTERN, "pattern", |_, [pattern]| Some(pattern.get::<Pattern>()?.text.into()));
     define_matches(t);
@@ -242,7 +245,8 @@ fn substitute<'a>(subject: Subject<'a>, new: Obj<'a>, most: Obj<'a>) -> Option<[
             }
             m.afford(out.len())
         })?;
-        Some(out.extend_from_slice(&text.bytes[start..]))
+        out.extend_from_slice(&text.bytes[start..]);
+        Some(())
     })?;
     Some([text.typed(replaced), count(found)?])
 }
@@ -273,7 +277,8 @@ fn expand(regex: &Regex, mut template: &[u8], write: impl Fn(&[u8]), group: impl
         };
         need(number <= regex.groups).map(|()| group(number))?;
     }
-    Some(write(template))
+    write(template);
+    Some(())
 }
 
 impl<'a> Match<'a> {

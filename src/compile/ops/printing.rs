@@ -103,7 +103,8 @@ fn write_all<T>(
         out.extend(if at > 0 { &b", "[..] } else { &[] });
         m.nested(|| write(out, item))?;
     }
-    Some(out.extend(close.bytes()))
+    out.extend(close.bytes());
+    Some(())
 }
 
 fn write_quoted(m: M, text: Text, out: &mut Vec<u8>) -> Option<()> {
@@ -121,5 +122,6 @@ fn write_quoted(m: M, text: Text, out: &mut Vec<u8>) -> Option<()> {
             _ => write!(out, "\\U{code:08x}").ok()?,
         }
     }
-    Some(out.push(quote))
+    out.push(quote);
+    Some(())
 }

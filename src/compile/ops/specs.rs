@@ -46,7 +46,11 @@ pub(super) fn write<'a>(m: M<'a>, value: Obj<'a>, text: &[u8], out: &mut Vec<u8>
     });
     (spec.sign, spec.is_alternate) = (take(&mut rest, b"+- "), take(&mut rest, b"#").is_some());
     if take(&mut rest, b"0").is_some() {
-        need(spec.fill.is_none() && !(value.is(Kind::Decimal) && spec.align.is_some()))?;
+        // A decimal takes this zero neither after an alignment nor before another zero.
+        need(
+            spec.fill.is_none()
+                && !(value.is(Kind::Decimal) && (spec.align.is_some() || rest.starts_with(b"0"))),
+        )?;
         (spec.fill, spec.align) = (Some(&b"0"[..]), spec.align.or(value.is_number().then_some(b'=')));
     }
     (spec.width, spec.grouping) = (take_number(&mut rest).unwrap_or(0), take(&mut rest, b",_"));
@@ -112,7 +116,8 @@ impl Spec<'_> {
                 let whole = digits.iter().take_while(|byte| byte.is_ascii_digit()).count();
                 (1..whole.div_ceil(3)).for_each(|group| digits.insert(whole - 3 * group, mark));
             }
-            Some(self.pad(b'>', &[sign, marker].concat(), (digits, digits.len()), out))
+            self.pad(b'>', &[sign, marker].concat(), (digits, digits.len()), out);
+            Some(())
         })
     }
 
@@ -186,7 +191,10 @@ impl Spec<'_> {
     fn decimal_digits(&self, m: M, number: Decimal, out: &mut Vec<u8>) -> Option<()> {
         need(!self.is_alternate && self.grouping != Some(b'_'))?;
         let places = match (self.form, self.precision) {
-            (None, None) => return Some(number.write(out)),
+            (None, None) => {
+                number.write(out);
+                return Some(());
+            }
             (Some(b'f'), places) => places.unwrap_or(number.exponent.min(0).unsigned_abs() as usize),
             _ => return None,
         };

@@ -75,7 +75,10 @@ pub fn define(t: &mut Table) {
         let (bytes, spare) = (text.as_str()?, (width.whole()?.max(0) as usize).saturating_sub(text.len(m)?));
         let (sign, rest) = bytes.split_at(usize::from(matches!(bytes, [b'+' | b'-', ..])));
         m.afford(spare)?;
-        m.string(|out| Some(out.extend(sign.iter().chain(std::iter::repeat_n(&b'0', spare)).chain(rest))))
+        m.string(|out| {
+            out.extend(sign.iter().chain(std::iter::repeat_n(&b'0', spare)).chain(rest));
+            Some(())
+        })
     });
     t.function("html.escape(s, quote=)", |m, [text, quotes]| {
         let escapes = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&#x27;")];
@@ -229,7 +232,8 @@ fn replace<'a>(m: M<'a>, text: Text<'a>, old: &[u8], new: &[u8], most: usize) ->
             short::extend(out, new);
             m.afford(out.len()).map(|()| at + old.len())
         })?;
-        Some(out.extend_from_slice(&text.bytes[end..]))
+        out.extend_from_slice(&text.bytes[end..]);
+        Some(())
     });
     Some(text.typed(replaced?))
 }

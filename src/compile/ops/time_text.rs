@@ -29,10 +29,13 @@ const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Frid
 
 pub fn define(t: &mut Table) {
     t.function("datetime.datetime.strptime(text, format, /)", |m, [text, format]| {
-        strptime(m, text, format).map(Obj::datetime)
+        Some(Obj::datetime(strptime(m, text, format)?.0))
     });
     t.function("time.strptime(text, format, /)", |m, [text, format]| {
-        broken_down(m, strptime(m, text, format)?, -1)
+        // A `struct_time` keeps the weekday that the text names, even if that is wrong.
+        let (clock, named) = strptime(m, text, format)?;
+        need(named.is_none_or(|named| named == weekday(clock.days())))?;
+        broken_down(m, clock, -1)
     });
     t.function("datetime.datetime.fromisoformat(text, /)", |m, [text]| {
         from_iso(m, text.as_str().or_else(|| text.refused(m))?).map(Obj::datetime)
@@ -95,6 +98,7 @@ struct Read {
     date: [i32; 3],
     time: [u8; 3],
     micro: u32,
+    weekday: Option<i32>,
     offset: Option<i32>,
     /// With `%I`, the hour is from 1 to 12.
     is_half_day: bool,
@@ -104,14 +108,16 @@ struct Read {
 }
 
 /// Python tries two digits and then one, and goes back if what follows does not fit. This takes only its first
-/// choices, so a failure is sure only if no other choice could have done better.
-fn strptime<'a>(m: M<'a>, text: Obj<'a>, format: Obj<'a>) -> Option<Clock> {
+/// choices, so a failure is sure only if no other choice could have done better. It also returns any weekday
+/// that the text names.
+fn strptime<'a>(m: M<'a>, text: Obj<'a>, format: Obj<'a>) -> Option<(Clock, Option<i32>)> {
     let (text, format) =
         (text.as_str().or_else(|| text.refused(m))?, format.text().filter(|format| format.is_narrow)?);
     let mut read = Read {
         date: [1900, 1, 1],
         time: [0; 3],
         micro: 0,
+        weekday: None,
         offset: None,
         is_half_day: false,
         is_afternoon: false,
@@ -135,7 +141,7 @@ fn strptime<'a>(m: M<'a>, text: Obj<'a>, format: Obj<'a>) -> Option<Clock> {
         ))
     });
     // Python also reads other digits and spaces, more kinds of offset, and the 29th of February in no year.
-    clock.or_else(|| {
+    clock.map(|clock| (clock, read.weekday)).or_else(|| {
         let may_fit =
             read.is_in_doubt || !text.is_ascii() || read.offset.is_some() || read.date == [1900, 2, 29];
         if is_sure && !may_fit { m.raise(ValueError) } else { None }
@@ -232,7 +238,7 @@ impl Read {
             b'm' => self.date[1] = number(text, 1, 12)?,
             b'b' | b'B' => self.date[1] = name(text, &MONTHS, directive == b'b')?,
             b'd' => self.date[2] = number(text, 1, 31)?,
-            b'a' | b'A' => drop(name(text, &WEEKDAYS, directive == b'a')?),
+            b'a' | b'A' => self.weekday = Some(name(text, &WEEKDAYS, directive == b'a')? - 1),
             b'H' => self.time[0] = number(text, 0, 23)? as u8,
             b'I' => (self.time[0], self.is_half_day) = (number(text, 1, 12)? as u8, true),
             b'M' => self.time[1] = number(text, 0, 59)? as u8,
@@ -334,5 +340,6 @@ fn write_words<'a>(m: M<'a>, moment: Obj<'a>, directive: u8, out: &mut Vec<u8>) 
         (b'p', _) => ["AM", "PM"][usize::from(clock.time_of_day().0[0] / 12)],
         _ => return None,
     };
-    Some(out.extend(words.bytes()))
+    out.extend(words.bytes());
+    Some(())
 }

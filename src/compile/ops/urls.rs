@@ -39,7 +39,12 @@ pub fn define(t: &mut Table) {
         };
         m.string(|out| {
             plain.iter().try_for_each(|byte| {
-                if is_safe(byte) { Some(out.push(*byte)) } else { write!(out, "%{byte:02X}").ok() }
+                if is_safe(byte) {
+                    out.push(*byte);
+                    Some(())
+                } else {
+                    write!(out, "%{byte:02X}").ok()
+                }
             })
         })
     });

@@ -101,9 +101,9 @@ impl Default for Patterns {
 impl Patterns {
     pub fn get(&self, m: M, text: Text, flags: i64) -> Option<&Regex> {
         let from = |first: usize| {
-            self.known.iter().enumerate().skip(first).map_while(|(at, known)| Some((at, known.get()?)))
+            self.known.iter().enumerate().skip(first).map_while(|(at, known)| Some((at, &**known.get()?)))
         };
-        let is_it = |(_, known): &(usize, &Box<Known>)| {
+        let is_it = |(_, known): &(usize, &Known)| {
             known.text == text.bytes && (known.flags, known.is_bytes) == (flags, text.is_bytes)
         };
         if let Some((at, known)) = from(self.last.get()).find(is_it).or_else(|| from(0).find(is_it)) {

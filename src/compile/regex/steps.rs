@@ -75,9 +75,8 @@ impl Regex {
             Part::One(members) => match members.only() {
                 Some(code) if self.is_bytes => Step::Byte(code as u8),
                 Some(code) => {
-                    return Some(
-                        self.steps.extend(char::from_u32(code)?.to_string().bytes().map(Step::Byte)),
-                    );
+                    self.steps.extend(char::from_u32(code)?.to_string().bytes().map(Step::Byte));
+                    return Some(());
                 }
                 None => Step::One(self.class(members)),
             },
@@ -104,7 +103,8 @@ impl Regex {
             }
             Part::Again(group) => Step::Again(*group),
         };
-        Some(self.steps.push(step))
+        self.steps.push(step);
+        Some(())
     }
 
     fn add_either(&mut self, branches: &[Vec<Part>]) -> Option<()> {
@@ -116,7 +116,8 @@ impl Regex {
             self.steps[fork] = Step::Fork(self.steps.len());
         }
         self.add_all(last)?;
-        Some(exits.into_iter().for_each(|exit| self.steps[exit] = Step::Jump(self.steps.len())))
+        exits.into_iter().for_each(|exit| self.steps[exit] = Step::Jump(self.steps.len()));
+        Some(())
     }
 
     fn add_repeat(
@@ -136,7 +137,8 @@ impl Regex {
             self.steps.extend(most.is_none().then_some(Step::Jump(start)));
         }
         let exit = if is_greedy { Step::Fork } else { Step::Jump }(self.steps.len());
-        Some(exits.into_iter().for_each(|at| self.steps[at] = exit))
+        exits.into_iter().for_each(|at| self.steps[at] = exit);
+        Some(())
     }
 
     fn first_bytes_of(&self, class: usize) -> [bool; 256] {
