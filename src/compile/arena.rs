@@ -48,6 +48,29 @@ pub struct Arena<'a> {
     life: PhantomData<&'a mut [u8]>,
 }
 
+pub struct Filler<T> {
+    start: *mut T,
+    length: usize,
+    most: usize,
+}
+
+impl<T> Filler<T> {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// `None` if it is full.
+    #[inline(always)]
+    pub fn push(&mut self, item: T) -> Option<()> {
+        (self.length < self.most).then(|| {
+            // SAFETY: the room is aligned, and holds `most` items.
+            unsafe { self.start.add(self.length).write(item) };
+            self.length += 1;
+        })
+    }
+}
+
 impl<'a> Arena<'a> {
     /// One whose contents last as long as `others`.
     pub fn within(others: &'a Bump, are_others_used: &'a Cell<bool>) -> Self {
@@ -96,6 +119,20 @@ impl<'a> Arena<'a> {
         Some(Some(unsafe { std::slice::from_raw_parts_mut(start, length) }))
     }
 
+    /// A slice of what `fill` pushes, if that fits in the current block. Meanwhile the block is not used for more.
+    #[inline(always)]
+    pub fn filled<T>(&self, fill: impl FnOnce(&mut Filler<T>) -> Option<()>) -> Option<&'a mut [T]> {
+        const { assert!(size_of::<T>() == GRAIN && !std::mem::needs_drop::<T>()) };
+        let (start, room) = (self.next.get(), self.room.replace(0));
+        let mut filler = Filler { start: start.cast(), length: 0, most: room / GRAIN };
+        let length = fill(&mut filler).map(|()| filler.length);
+        let size = GRAIN * length.unwrap_or(0);
+        self.next.set(start.wrapping_add(size));
+        self.room.set(room - size);
+        // SAFETY: the filler wrote so many items, in room that was given to nothing else and lasts for 'a.
+        length.map(|length| unsafe { std::slice::from_raw_parts_mut(start.cast(), length) })
+    }
+
     /// The parts, one after another.
     #[inline(always)]
     pub fn joined<const N: usize>(&self, parts: [&[u8]; N], count: usize) -> Option<&'a mut [u8]> {
@@ -139,6 +176,11 @@ mod tests {
                     arena.joined([&one, &other], 2),
                     arena.slice(one.len(), |at| Some(one[at])).flatten(),
                 ];
+                if let Some(filled) =
+                    arena.filled(|filler| one.iter().try_for_each(|&byte| filler.push(u128::from(byte))))
+                {
+                    assert!(filled.iter().copied().eq(one.iter().map(|&byte| u128::from(byte))));
+                }
                 kept.extend(made.into_iter().zip([one.clone(), [&one[..], &other].concat(), one.clone()]));
             }
             assert!(

@@ -82,12 +82,12 @@ impl<'a> Iterate<'a> for Generator<'a> {
 
     fn push(&self, m: M<'a>, sink: &mut dyn Sink<'a>) -> Option<()> {
         // Each side of a `yield` has its own exception in hand.
-let theirs = m.handled.get();
-let sink = &mut |item| {
-let own = m.handled.replace(theirs);
-sink.item(item).inspect(|_| m.handled.set(own))
-};
-if self.is_done.take()? || self.function.generate(m, self.frame, sink)? {
+        let theirs = m.handled.get();
+        let sink = &mut |item| {
+            let own = m.handled.replace(theirs);
+            sink.item(item).inspect(|_| m.handled.set(own))
+        };
+        if self.is_done.take()? || self.function.generate(m, self.frame, sink)? {
             self.is_done.set(Some(true));
         }
         Some(())

@@ -93,6 +93,9 @@ pub struct Place<'a> {
     pub offset: u64,
 }
 
+/// What `rmr.context.count` was given in a call: names one after another, and each one's end and amount.
+type Counts = (Vec<u8>, Vec<(usize, i64)>);
+
 /// What one thread keeps from call to call.
 pub struct Thread {
     pub program: Arc<Program>,
@@ -102,8 +105,7 @@ pub struct Thread {
     /// How many calls may nest.
     depth: u32,
     pub error: Cell<Option<Error>>,
-    /// What `rmr.context.count` was given in this call: names one after another, and each one's end and amount.
-    pub counts: RefCell<(Vec<u8>, Vec<(usize, i64)>)>,
+    pub counts: RefCell<Counts>,
     pub patterns: Patterns,
     pub utc_offsets: RefCell<ahash::AHashMap<i64, Option<Offset>>>,
     /// The last one that was examined.
@@ -131,7 +133,7 @@ impl Thread {
 }
 
 pub struct Machine<'a> {
-    arena: Arena<'a>,
+    pub(super) arena: Arena<'a>,
     pub(super) thread: &'a Thread,
     /// There is none while constants are made.
     context: Option<&'a Context>,

@@ -91,32 +91,39 @@ pub struct Logged {
 /// Each item of a log, with its group's id.
 #[inline(always)]
 fn entries(mut rest: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-std::iter::from_fn(#[inline(always)] move || {
-rest.first()?;
-let (id, whole) = (u32::from_le_bytes(take_array(&mut rest)) as usize, rest);
-item::read(&mut rest);
-Some((id, &whole[..whole.len() - rest.len()]))
-})
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            rest.first()?;
+            let (id, whole) = (u32::from_le_bytes(take_array(&mut rest)) as usize, rest);
+            item::read(&mut rest);
+            Some((id, &whole[..whole.len() - rest.len()]))
+        },
+    )
 }
 
 impl Logged {
     pub fn new(log: &Log) -> Self {
-Self::within(Vec::new(), &[], log)
-}
+        Self::within(Vec::new(), &[], log)
+    }
 
-/// `bytes` is room to use again.
-pub fn within(mut bytes: Vec<u8>, spellings: &[u8], log: &Log) -> Self {
-let mut ends = vec![0; log.groups as usize + 1];
-for (id, item) in entries(spellings).chain(entries(&log.bytes)) {
-ends[id] += item.len();
-}
-let size = ends.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
-if bytes.capacity() < size { bytes = vec![0; size] } else { bytes.resize(size, 0) }
-for (id, item) in entries(spellings).chain(entries(&log.bytes)) {
-bytes[ends[id]..][..item.len()].copy_from_slice(item);
-ends[id] += item.len();
-}
-Self { bytes, ends }
+    /// `bytes` is room to use again.
+    pub fn within(mut bytes: Vec<u8>, spellings: &[u8], log: &Log) -> Self {
+        let mut ends = vec![0; log.groups as usize + 1];
+        for (id, item) in entries(spellings).chain(entries(&log.bytes)) {
+            ends[id] += item.len();
+        }
+        let size = ends.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
+        if bytes.capacity() < size {
+            bytes = vec![0; size]
+        } else {
+            bytes.resize(size, 0)
+        }
+        for (id, item) in entries(spellings).chain(entries(&log.bytes)) {
+            bytes[ends[id]..][..item.len()].copy_from_slice(item);
+            ends[id] += item.len();
+        }
+        Self { bytes, ends }
     }
 
     #[inline(always)]

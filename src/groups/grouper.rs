@@ -45,8 +45,8 @@ pub struct Grouper {
     pub(super) log: Log,
     /// A second log, so that a spelling comes before its group's values.
     spellings: Vec<u8>,
-/// Room for the log's next copy.
-spare: Vec<u8>,
+    /// Room for the log's next copy.
+    spare: Vec<u8>,
 }
 
 impl Grouper {
@@ -61,7 +61,7 @@ impl Grouper {
             has_drained: false,
             log: Log::default(),
             spellings: Vec::new(),
-spare: Vec::new(),
+            spare: Vec::new(),
         }
     }
 
@@ -84,9 +84,9 @@ spare: Vec::new(),
             self.drain(task, hooks, false)?;
         }
         let buffer = task.context.budget.buffer;
-if self.log.bytes.len() > CACHED_LOG.max(LOG_PER_KEY * self.table.len()) {
-self.drain(task, hooks, true)?;
-}
+        if self.log.bytes.len() > CACHED_LOG.max(LOG_PER_KEY * self.table.len()) {
+            self.drain(task, hooks, true)?;
+        }
         while !self.table.make_room(pairs, buffer.saturating_sub(self.log_bytes())) {
             self.drain(task, hooks, self.log_bytes() < buffer / 16)?;
         }
@@ -152,11 +152,15 @@ self.drain(task, hooks, true)?;
     ) -> Result<()> {
         let (context, dense, terms) =
             (task.context, std::mem::take(&mut self.dense), std::mem::take(&mut self.terms));
-        let logged = Logged::within(std::mem::take(&mut self.spare), &std::mem::take(&mut self.spellings), &self.log);
-// Where the budget is not what ended the run, its buffers serve the next.
-let keeps_buffers = keep_slots && 4 * self.log.bytes.capacity() < context.budget.buffer;
-self.log.bytes.clear();
-self.log = Log { bytes: if keeps_buffers { std::mem::take(&mut self.log.bytes) } else { Vec::new() }, groups: 0 };
+        let logged =
+            Logged::within(std::mem::take(&mut self.spare), &std::mem::take(&mut self.spellings), &self.log);
+        // Where the budget is not what ended the run, its buffers serve the next.
+        let keeps_buffers = keep_slots && 4 * self.log.bytes.capacity() < context.budget.buffer;
+        self.log.bytes.clear();
+        self.log = Log {
+            bytes: if keeps_buffers { std::mem::take(&mut self.log.bytes) } else { Vec::new() },
+            groups: 0,
+        };
         let size = self.table.key_bytes()
             + 24 * (self.table.len() + dense.span() + terms.len())
             + logged.bytes.len() / 16 * 17;
@@ -178,9 +182,9 @@ self.log = Log { bytes: if keeps_buffers { std::mem::take(&mut self.log.bytes) }
             self.table.reset(keep_slots);
         }
         (self.has_drained, self.distinct) = (true, None);
-if keeps_buffers {
-self.spare = logged.bytes;
-}
+        if keeps_buffers {
+            self.spare = logged.bytes;
+        }
         writer.finish()
     }
 }

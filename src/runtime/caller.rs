@@ -76,7 +76,12 @@ mod tests {
             let sender = scope.spawn(|| {
                 let mut places = Vec::new();
                 let mut ask = |number: u32| {
-                    caller.run(|| Ok(places.push(thread::current().id())).map(|()| number * 2)).ok()
+                    caller
+                        .run(|| {
+                            places.push(thread::current().id());
+                            Ok(number * 2)
+                        })
+                        .ok()
                 };
                 ([1, 2, 3].map(&mut ask), places)
             });

@@ -9,7 +9,7 @@ use super::special::{Meaning, Special};
 use super::time::{Clock, DAY};
 use super::token::{Token, UNITS};
 use super::varint::{take, take_array};
-use crate::runtime::platform::for_each_mask;
+use crate::runtime::platform::{Span, for_each_mask};
 
 pub const MAX_DEPTH: usize = 100;
 
@@ -131,11 +131,11 @@ fn is_wide(below: f64) -> bool {
 #[inline(always)]
 pub fn write_string(out: &mut Vec<u8>, kind: Kind, bytes: &[u8], nested: bool) {
     // With its kind and its end, such a string is one move.
-if nested && bytes.len() <= 14 && is_above_one(bytes) {
-return short::put(out, (short::words(bytes) << 8 | kind as u128).to_le_bytes(), bytes.len() + 2);
-}
-out.push(kind as u8);
-if !nested {
+    if nested && bytes.len() <= 14 && is_above_one(bytes) {
+        return short::put(out, (short::words(bytes) << 8 | kind as u128).to_le_bytes(), bytes.len() + 2);
+    }
+    out.push(kind as u8);
+    if !nested {
         return short::extend(out, bytes);
     }
     if is_above_one(bytes) {
@@ -148,7 +148,8 @@ if !nested {
 
 #[inline(always)]
 fn is_above_one(bytes: &[u8]) -> bool {
-    for_each_mask(bytes, |lanes| lanes.within_any(&[(0, 1)]), |_, bits| (bits == 0).then_some(())).is_some()
+    for_each_mask(bytes, |lanes| lanes.within_any(&[Span::new(0, 1)]), |_, bits| (bits == 0).then_some(()))
+        .is_some()
 }
 
 /// Dates, times and durations.

@@ -83,8 +83,9 @@ impl Names {
     }
 
     /// The column whose name is this string.
-pub fn find_text(&self, name: &[u8]) -> Option<usize> {
-self.iter().position(|mut own| token::read_text_length(&mut own).is_some() && short::are_equal(own, name))
+    pub fn find_text(&self, name: &[u8]) -> Option<usize> {
+        self.iter()
+            .position(|mut own| token::read_text_length(&mut own).is_some() && short::are_equal(own, name))
     }
 
     pub fn repeated(&self) -> Option<Token<'_>> {

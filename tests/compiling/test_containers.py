@@ -77,6 +77,7 @@ TABLE = r"""
     [key for key, _ in itertools.groupby(ws, len)]
     list(itertools.product(ns, ws)), list(itertools.product(ws[:2], repeat=i))
     list(itertools.product(ws, repeat=len(ns) % 2))
+    list(itertools.compress(ws, ns))
     list(itertools.combinations(ns, i)), list(itertools.combinations_with_replacement(ws, i))
     list(itertools.permutations(ns[:4], j))
 """

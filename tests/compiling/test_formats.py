@@ -65,6 +65,10 @@ TABLE = r"""
     parse.unquote(query), parse.unquote_plus(query), parse.quote(s), parse.quote(url, safe=":é")
     parse.parse_qs(query), parse.parse_qsl(query), parse.parse_qsl(query, keep_blank_values=True)
     os.path.basename(path), os.path.dirname(path), os.path.split(path), os.path.splitext(path)
+    tuple(parse.urlsplit(url)), next(csv.reader(io.StringIO(line + "\n")))
+    os.path.join(path, s, path)
+    base64.b64encode(b), base64.b64decode(base64.b64encode(b).decode()), sys.intern(s)
+    html.unescape(html.escape(s)), html.unescape("a & b&nbsp;&#39;")
     hashlib.md5(b).hexdigest(), hashlib.sha1(b).digest(), hashlib.sha256(b).hexdigest()
     zlib.crc32(b), binascii.crc32(b), int(hashlib.md5(s.encode()).hexdigest(), 16) % 100
 """

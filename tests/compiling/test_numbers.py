@@ -68,6 +68,7 @@ TABLE = r"""
     math.fsum(1 / one if one < 5 else None for one in ns)
     statistics.fmean(1 / one if one < 5 else None for one in ns)
     statistics.mean(xs), statistics.mean(ns), statistics.fmean(xs), statistics.mean(mixed)
+    statistics.quantiles([*xs, 1, 2.5]), statistics.quantiles([*ns, 3, 4], n=10, method="inclusive")
     statistics.median(mixed), statistics.median_low(xs), statistics.median_high(ns), statistics.mode(mixed)
     Decimal(numeral)
     Decimal(noise if i < 0 else numeral)

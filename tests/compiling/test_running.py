@@ -10,7 +10,7 @@ import pytest
 import rmr
 from faults import PATIENCE, run, started
 
-from compiling.support import from_source
+from compiling.support import agree, from_source
 
 LINES = [f"k{number % 7} {number}" for number in range(3000)]
 
@@ -122,6 +122,26 @@ def test_dirty_lines_stay_compiled():
     result = rmr.mapreduce(rmr.records(["a 2", "a x", "a"] * 100), mapper=mapper, reducer=sum)
     assert result.to_dict() == {"sum": 200, "ValueError": 100, "IndexError": 100}
     assert result.counters["compiled_map_records"] == 300
+
+
+def test_a_handler_prints_its_exception_as_cpython_does():
+    def mapper(text):
+        try:
+            if text == "raise":
+                raise LookupError(f"bad {text}")
+            return {"1": 1}[str(int(float(text)))] + int(text)
+        except (ValueError, LookupError) as error:
+            return f"{type(error).__name__}: {error}", str(error)
+
+    agree(mapper, ["1", "2", "1.5", "it's", "é", "", "raise"])
+
+
+def test_a_split_that_is_cut_short_gives_the_same_pieces():
+    def mapper(line):
+        fields = line.split(",")
+        return None if len(fields) < 2 else (fields[1], line.split()[0], len(fields) == 3)
+
+    agree(mapper, ["", "a", "a,b", " a , b c,", "a,b,c", "a,b,c,d", "é,b,c,d,e f g"])
 
 
 def test_a_bare_except_does_not_catch_a_decline():

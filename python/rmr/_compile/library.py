@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import types
 
@@ -44,7 +45,11 @@ def _is_users_module(namespace: dict[str, Any]) -> bool:
     paths = [namespace["__file__"]] if namespace.get("__file__") else namespace.get("__path__")
     if paths:
         return not any(is_library_path(path) or path.startswith(OWN) for path in paths)
-    return getattr(namespace.get("__spec__"), "origin", None) not in ("built-in", "frozen")
+    is_standard = namespace.get("__name__") in sys.stdlib_module_names
+    return not is_standard and getattr(namespace.get("__spec__"), "origin", None) not in (
+        "built-in",
+        "frozen",
+    )
 
 
 def is_followed_instance(thing: Any) -> bool:
@@ -90,6 +95,8 @@ def attributes(thing: Any) -> dict[str, Any]:
 
 def name_of(thing: Any) -> str:
     """Its name in the table of operations, if it is a function or a class of the standard library's."""
+    if type(thing) is functools._lru_cache_wrapper:
+        return name_of(thing.__wrapped__) if thing.__module__ == "urllib.parse" else ""
     if isinstance(thing, types.FunctionType):
         path, module, name = (
             thing.__code__.co_filename,

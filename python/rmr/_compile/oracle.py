@@ -1,4 +1,4 @@
-"""What compiled code asks of this very Python, since versions differ: see `Oracle` in src/compile/machine.rs."""
+"""What compiled code asks of this very Python: see `Oracle` in src/compile/machine.rs."""
 
 from __future__ import annotations
 

@@ -111,11 +111,11 @@ def _position(name: str, flags: int) -> Any:
 
 def _members(code: str, value: Any, flags: int) -> dict[str, Any]:
     newline = [] if flags & re.DOTALL else [("LITERAL", 10)]
-    items = [
-        (str(kind), one)
-        for kind, one in (value if code == "IN" else newline if code == "ANY" else [("LITERAL", value)])
+    listed: Any = value if code == "IN" else newline if code == "ANY" else [("LITERAL", value)]
+    items = [(str(kind), one) for kind, one in listed]
+    ranges: list[Any] = [
+        (one, one) if kind == "LITERAL" else one for kind, one in items if kind in ("LITERAL", "RANGE")
     ]
-    ranges = [(one, one) if kind == "LITERAL" else one for kind, one in items if kind in ("LITERAL", "RANGE")]
     categories = [str(one) for kind, one in items if kind == "CATEGORY"]
     ignores_case = bool(flags & re.IGNORECASE) and code != "ANY"
     if ignores_case and any(first <= one <= last for first, last in ranges for one in _FOLDING_TO_ASCII):

@@ -324,7 +324,7 @@ def _gives_nothing(node: ast.stmt) -> bool:
 
 
 def _is_plain_exception(kind: Any) -> bool:
-    """Whether making one only stores its arguments, and its text is that of any exception or of a `KeyError`."""
+    """Whether making one only stores its arguments, and its text is the usual one or a `KeyError`'s."""
     if not issubclass(kind, Exception) or kind.__name__.endswith("Group"):
         return False
     makers = [

@@ -24,7 +24,7 @@ _UNITS = {"mapper": "record", "key": "record", "sort_values": "value", "partitio
 
 
 class Compiled:
-    """What every process that works on the job needs. `texts` are the sources, if it has yet to compile them."""
+    """What each of the job's processes needs. `texts` are the sources, if it has yet to compile them."""
 
     def __init__(self, request: Request, options: Options) -> None:
         self.roles, self._keys_are_grouped = request.callables.roles, request.folds

@@ -157,7 +157,7 @@ class Result:
         return "\n".join(filter(None, [report(self.counters), self._explanation.summary()]))
 
     def explain(self) -> str:
-        """Which functions were compiled and why others were not, what CPython redid, and where the job ran."""
+        """Which functions were compiled, why others were not, what CPython redid, and where the job ran."""
         return str(self._explanation)
 
     def close(self) -> None:

@@ -56,32 +56,32 @@ impl Callee for AnyFunction {
 }
 
 /// An operation that is known to take its arguments as they come. Here the first object is its first argument.
-impl Callee for &'static ops::Operation {
+impl Callee for &'static ops::Run {
     #[inline(always)]
     fn call<'a>(&self, m: M<'a>, all: &[Obj<'a>], _: Keywords<'a, '_>) -> Out<'a> {
-        (self.run)(m, all)
+        self(m, all)
     }
 }
 
 struct Method {
-member: Member,
-/// By the object's kind, the operation, if it takes the arguments as they come.
-plain: [Option<&'static ops::Run>; ops::KINDS],
+    member: Member,
+    /// By the object's kind, the operation, if it takes the arguments as they come.
+    plain: [Option<&'static ops::Run>; ops::KINDS],
 }
 
 impl Callee for Method {
-#[inline(always)]
-fn admits<'a>(&self, m: M<'a>, first: Obj<'a>) -> Option<()> {
-if self.plain[first.kind() as usize].is_some() { Some(()) } else { self.member.is_on(m, first) }
-}
+    #[inline(always)]
+    fn admits<'a>(&self, m: M<'a>, first: Obj<'a>) -> Option<()> {
+        if self.plain[first.kind() as usize].is_some() { Some(()) } else { self.member.is_on(m, first) }
+    }
 
-#[inline(always)]
-fn call<'a>(&self, m: M<'a>, all: &[Obj<'a>], keywords: Keywords<'a, '_>) -> Out<'a> {
-match self.plain[all[0].kind() as usize] {
-Some(run) => run(m, all),
-None => self.member.call(m, all, keywords),
-}
-}
+    #[inline(always)]
+    fn call<'a>(&self, m: M<'a>, all: &[Obj<'a>], keywords: Keywords<'a, '_>) -> Out<'a> {
+        match self.plain[all[0].kind() as usize] {
+            Some(run) => run(m, all),
+            None => self.member.call(m, all, keywords),
+        }
+    }
 }
 
 fn is_plain(arguments: &ir::Arguments) -> bool {
@@ -95,10 +95,12 @@ impl Builder<'_> {
             && let Some(operation) = ops::plainly(name, rest.len() + 1).filter(|_| is_plain(arguments))
         {
             if name == "len" {
-let object = self.expression(first);
-return Node::new(move |frame| Some(Obj::int(frame.m.at(site, object.get(frame)?.len(frame.m))? as i64)));
-}
-return self.passing(site, operation, first, rest, arguments);
+                let object = self.expression(first);
+                return Node::new(move |frame| {
+                    Some(Obj::int(frame.m.at(site, object.get(frame)?.len(frame.m))? as i64))
+                });
+            }
+            return self.passing(site, operation, first, rest, arguments);
         }
         self.passing(site, AnyFunction, function, &arguments.positional, arguments)
     }
@@ -111,8 +113,10 @@ return self.passing(site, operation, first, rest, arguments);
         arguments: &ir::Arguments,
     ) -> Node {
         let member = Member::named(name);
-let plain = member.taking_plainly(arguments.positional.len() + 1).map(|run| run.filter(|_| is_plain(arguments)));
-self.passing(site, Method { member, plain }, base, &arguments.positional, arguments)
+        let plain = member
+            .taking_plainly(arguments.positional.len() + 1)
+            .map(|run| run.filter(|_| is_plain(arguments)));
+        self.passing(site, Method { member, plain }, base, &arguments.positional, arguments)
     }
 
     /// `rest` are those of the arguments that come after `first` by position.

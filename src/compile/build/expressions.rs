@@ -1,7 +1,5 @@
 //! Expressions, but for calls and comprehensions.
 
-
-
 use super::{Builder, Node};
 use crate::compile::call::{Closure, Frame};
 use crate::compile::ir::{Comparison, Expression, Form, Operator, Site};
@@ -131,15 +129,19 @@ impl Builder<'_> {
             }
             &Expression::Index(site, ref parts) => {
                 let [base, key] = self.several(parts);
-if !matches!(key, Node::Constant(key) if key.peek(|key| key.is(Kind::Str))) {
-return Node::new(move |frame| frame.m.at(site, ops::index(frame.m, base.get(frame)?, key.get(frame)?)));
-}
-let hint = Hint::default();
-Node::new(move |frame| {
-let (m, base, key) = (frame.m, base.get(frame)?, key.get(frame)?);
-let found = base.get::<Dict>().map_or(Some(Obj::ABSENT), |dict| dict.find_near(m, key, Some(&hint)));
-m.at(site, found.and_then(|found| found.given().or_else(|| ops::index(m, base, key))))
-})
+                if !matches!(key, Node::Constant(key) if key.peek(|key| key.is(Kind::Str))) {
+                    return Node::new(move |frame| {
+                        frame.m.at(site, ops::index(frame.m, base.get(frame)?, key.get(frame)?))
+                    });
+                }
+                let hint = Hint::default();
+                Node::new(move |frame| {
+                    let (m, base, key) = (frame.m, base.get(frame)?, key.get(frame)?);
+                    let found = base
+                        .get::<Dict>()
+                        .map_or(Some(Obj::ABSENT), |dict| dict.find_near(m, key, Some(&hint)));
+                    m.at(site, found.and_then(|found| found.given().or_else(|| ops::index(m, base, key))))
+                })
             }
             &Expression::Slice(site, ref parts) => {
                 let [base, start, stop, step] = self.several(parts);

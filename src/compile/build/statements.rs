@@ -25,21 +25,21 @@ pub struct Block(Vec<Step>);
 
 /// The commonest statement needs no call of its own.
 enum Step {
-Assign(usize, Node),
-Run(Run),
+    Assign(usize, Node),
+    Run(Run),
 }
 
 impl Block {
     #[inline(always)]
     pub fn run<'a>(&self, frame: &'a Frame<'a>, sink: &mut dyn Sink<'a>) -> Option<Flow> {
         for step in &self.0 {
-match step {
-Step::Assign(slot, value) => frame.slots.get(*slot)?.set(value.get(frame)?),
-Step::Run(statement) => match statement(frame, sink) {
-Some(Flow::Next) => {}
-other => return other,
-},
-}
+            match step {
+                Step::Assign(slot, value) => frame.slots.get(*slot)?.set(value.get(frame)?),
+                Step::Run(statement) => match statement(frame, sink) {
+                    Some(Flow::Next) => {}
+                    other => return other,
+                },
+            }
         }
         Some(Flow::Next)
     }
@@ -61,10 +61,12 @@ fn after_yield(frame: &Frame, site: Site, wants_more: Option<bool>) -> Option<Fl
 impl Builder<'_> {
     pub(super) fn block(&self, statements: &[Statement]) -> Block {
         let step = |statement: &Statement| match statement {
-Statement::Assign(targets, value) if let [Target::Variable(0, slot)] = targets[..] => Step::Assign(slot as usize, self.expression(value)),
-_ => Step::Run(self.statement(statement)),
-};
-Block(statements.iter().map(step).collect())
+            Statement::Assign(targets, value) if let [Target::Variable(0, slot)] = targets[..] => {
+                Step::Assign(slot as usize, self.expression(value))
+            }
+            _ => Step::Run(self.statement(statement)),
+        };
+        Block(statements.iter().map(step).collect())
     }
 
     fn statement(&self, statement: &Statement) -> Run {
@@ -102,12 +104,14 @@ Block(statements.iter().map(step).collect())
                 run(move |frame, _| target.delete(frame).map(|()| Flow::Next))
             }
             // One statement stands for `if a and b`, whose value need not be made.
-Statement::If(Expression::And(sides), yes, no) => {
-let ([first, second], yes, no) = (self.several(sides), self.block(yes), self.block(no));
-run(move |frame, sink| if first.holds(frame)? && second.holds(frame)? { &yes } else { &no }.run(frame, sink))
-}
-Statement::If(Expression::Not(condition), yes, no) => self.branch(condition, no, yes),
-Statement::If(condition, yes, no) => self.branch(condition, yes, no),
+            Statement::If(Expression::And(sides), yes, no) => {
+                let ([first, second], yes, no) = (self.several(sides), self.block(yes), self.block(no));
+                run(move |frame, sink| {
+                    if first.holds(frame)? && second.holds(frame)? { &yes } else { &no }.run(frame, sink)
+                })
+            }
+            Statement::If(Expression::Not(condition), yes, no) => self.branch(condition, no, yes),
+            Statement::If(condition, yes, no) => self.branch(condition, yes, no),
 
             Statement::While(condition, body, otherwise) => {
                 let (condition, body, otherwise) =
@@ -191,11 +195,11 @@ Statement::If(condition, yes, no) => self.branch(condition, yes, no),
     }
 
     fn branch(&self, condition: &Expression, yes: &[Statement], no: &[Statement]) -> Run {
-let (condition, yes, no) = (self.expression(condition), self.block(yes), self.block(no));
-run(move |frame, sink| if condition.holds(frame)? { &yes } else { &no }.run(frame, sink))
-}
+        let (condition, yes, no) = (self.expression(condition), self.block(yes), self.block(no));
+        run(move |frame, sink| if condition.holds(frame)? { &yes } else { &no }.run(frame, sink))
+    }
 
-fn yielding(&self, site: Site, value: &Expression) -> Run {
+    fn yielding(&self, site: Site, value: &Expression) -> Run {
         if let Expression::Tuple(items) = value
             && let Ok(pair) = <&[_; 2]>::try_from(&items[..])
             && !items.iter().any(|item| matches!(item, Expression::Starred(_)))

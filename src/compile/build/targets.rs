@@ -1,7 +1,5 @@
 //! What is assigned to, updated and deleted.
 
-
-
 use super::{Builder, Node};
 use crate::compile::call::Frame;
 use crate::compile::ir::{self, Operator, Site};

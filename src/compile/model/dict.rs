@@ -38,9 +38,9 @@ pub struct Dict<'a> {
 }
 
 struct Row<'a> {
-table: &'a dyn Table,
-names: &'a Arc<Names>,
-number: u32,
+    table: &'a dyn Table,
+    names: &'a Arc<Names>,
+    number: u32,
 }
 
 /// Where a fixed key was in the last row that it was looked up in.
@@ -48,13 +48,13 @@ number: u32,
 pub struct Hint(RefCell<Option<(Arc<Names>, Option<usize>)>>);
 
 impl Hint {
-#[inline(always)]
-fn column(&self, names: &Arc<Names>, name: &[u8]) -> Option<usize> {
-match &mut *self.0.borrow_mut() {
-Some((known, column)) if Arc::ptr_eq(known, names) => *column,
-hint => hint.insert((Arc::clone(names), names.find_text(name))).1,
-}
-}
+    #[inline(always)]
+    fn column(&self, names: &Arc<Names>, name: &[u8]) -> Option<usize> {
+        match &mut *self.0.borrow_mut() {
+            Some((known, column)) if Arc::ptr_eq(known, names) => *column,
+            hint => hint.insert((Arc::clone(names), names.find_text(name))).1,
+        }
+    }
 }
 
 /// Its values are all `None`.
@@ -83,7 +83,11 @@ impl<'a> Dict<'a> {
 
     #[inline(always)]
     pub fn of_row(m: M<'a>, table: &'a dyn Table, row: u32) -> Out<'a> {
-        m.hold(Self::over(&[], Flavor::Plain, Some(m.alloc(Row { table, names: table.names(), number: row })?)))
+        m.hold(Self::over(
+            &[],
+            Flavor::Plain,
+            Some(m.alloc(Row { table, names: table.names(), number: row })?),
+        ))
     }
 
     /// Every method but `find` needs this to have been called.
@@ -98,11 +102,11 @@ impl<'a> Dict<'a> {
     /// Its row, if that is still all there is to it.
     pub(super) fn row(&self) -> Option<(&'a dyn Table, u32)> {
         self.row.get().map(|row| (row.table, row.number))
-}
+    }
 
-fn copy_row(&self, m: M<'a>) -> Option<()> {
+    fn copy_row(&self, m: M<'a>) -> Option<()> {
         let &Row { table, names, number } = self.row.take()?;
-names.iter().enumerate().try_for_each(|(column, mut name)| {
+        names.iter().enumerate().try_for_each(|(column, mut name)| {
             self.set(m, m.read(&mut name)?, m.of_value(table.cell(number, column))?)
         })
     }
@@ -192,7 +196,7 @@ names.iter().enumerate().try_for_each(|(column, mut name)| {
     /// As `find`. A hint must always come with the same key.
     #[inline(always)]
     pub fn find_near(&self, m: M<'a>, key: Obj<'a>, hint: Option<&Hint>) -> Out<'a> {
-if self.row.get().is_some() { self.find_in_row(m, key, hint) } else { self.find_filled(m, key) }
+        if self.row.get().is_some() { self.find_in_row(m, key, hint) } else { self.find_filled(m, key) }
     }
 
     #[inline(always)]
@@ -202,9 +206,9 @@ if self.row.get().is_some() { self.find_in_row(m, key, hint) } else { self.find_
     }
 
     fn find_in_row(&self, m: M<'a>, key: Obj<'a>, hint: Option<&Hint>) -> Out<'a> {
-if let (Some(row), Some(name)) = (self.row.get(), key.as_str()) {
-let found = hint.map_or_else(|| row.names.find_text(name), |hint| hint.column(row.names, name));
-let Some(found) = found else { return Some(Obj::ABSENT) };
+        if let (Some(row), Some(name)) = (self.row.get(), key.as_str()) {
+            let found = hint.map_or_else(|| row.names.find_text(name), |hint| hint.column(row.names, name));
+            let Some(found) = found else { return Some(Obj::ABSENT) };
             // A list or a dict must be the same one each time, so the row is copied in for those.
             let cell = row.table.cell(row.number, found);
             if let crate::typed::View::Scalar(Token::Str(text)) = cell.view() {
@@ -237,7 +241,7 @@ let Some(found) = found else { return Some(Obj::ABSENT) };
                 let value = m.call(factory, &[])?;
                 self.set(m, key, value).map(|()| value)
             }
-            _ => m.raise(Exception::KeyError),
+            _ => m.raise_about(Exception::KeyError, "", key),
         }
     }
 

@@ -219,11 +219,12 @@ impl<'a> Emitted<'a> {
                     key::write_tokens(&mut key, &mut &out[start..], 0, Purpose::Sort).map(drop)
                 })
             }
-            Kind::Big => Some(Token::BigInt(big::digits(object)?.as_bytes()).write(out)),
+            Kind::Big => big::digits(object).map(|digits| Token::BigInt(digits.as_bytes()).write(out)),
             Kind::Decimal => {
                 let mut text = Vec::new();
                 object.get::<Decimal>()?.write(&mut text);
-                Some(Token::DecimalText(&text).write(out))
+                Token::DecimalText(&text).write(out);
+                Some(())
             }
             _ => None,
         }

@@ -1,5 +1,8 @@
 //! Between strings, bytes and the codes of characters.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use super::prelude::*;
 
 const BYTES: &[Kind] = &[Kind::Bytes];
@@ -27,6 +30,15 @@ pub fn define(t: &mut Table) {
             _ => None,
         }
     });
+    t.function("base64.b64encode(s)", |m, [bytes]| {
+        m.keep(STANDARD.encode(bytes.text().filter(|text| text.is_bytes)?.bytes).as_bytes()).map(Obj::bytes)
+    });
+    // Python passes over stray characters, and this declines.
+    t.function("base64.b64decode(s)", |m, [text]| {
+        m.keep(&STANDARD.decode(text.text()?.bytes).ok()?).map(Obj::bytes)
+    });
+    t.function("sys.intern(text, /)", |_, [text]| text.is(Kind::Str).then_some(text));
+    t.function("html.unescape(s)", |m, [text]| m.string(|out| unescape(text.as_str()?, out)));
     t.function("ord(c, /)", |_, [text]| {
         let text = text.text().filter(|text| !text.bytes.is_empty())?;
         Some(text.at(0)).filter(|&(_, size)| size == text.bytes.len()).map(|(code, _)| Obj::int(code.into()))
@@ -53,6 +65,28 @@ pub fn define(t: &mut Table) {
     t.function("unicodedata.combining(character, /)", |m, [character]| {
         count(m.category(only(character)?)?.1.into())
     });
+}
+
+/// Any but the commonest entities declines. Python also reads some that have no semicolon.
+fn unescape(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let entities = [
+        ("amp;", "&"),
+        ("lt;", "<"),
+        ("gt;", ">"),
+        ("quot;", "\""),
+        ("#39;", "'"),
+        ("#x27;", "'"),
+        ("apos;", "'"),
+        ("nbsp;", "\u{a0}"),
+        (" ", "& "),
+    ];
+    let mut parts = text.split(|&byte| byte == b'&');
+    out.extend(parts.next()?);
+    for part in parts {
+        let (name, meaning) = entities.iter().find(|(name, _)| part.starts_with(name.as_bytes()))?;
+        out.extend(meaning.as_bytes().iter().chain(&part[name.len()..]));
+    }
+    Some(())
 }
 
 fn only(character: Obj) -> Option<u32> {

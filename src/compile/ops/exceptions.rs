@@ -8,7 +8,7 @@ pub fn define(t: &mut Table) {
     t.function(".exception_name()", |m, []| {
         Some(Obj::str(m.thread.program.module.exceptions.get(m.handled.get()?.0 as usize)?.as_bytes()))
     });
-    
+
     // The lowering lets users' code raise only classes whose text is that of any exception, or that of a `KeyError`.
     t.function(".exception_text()", |m, []| {
         let (class, detail) = *m.handled.get()?;

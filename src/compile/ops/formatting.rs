@@ -1,7 +1,5 @@
 //! Templates: `str.format` and `%`. Every mistake in one declines.
 
-use std::cell::Cell;
-
 use super::numbers::to_whole;
 use super::prelude::*;
 use super::printing::write_repr;
@@ -93,7 +91,7 @@ impl<'a> Fields<'a> {
             need(self.next.get_or_insert(None).is_none())?;
             self.arguments.get(number as usize)?.get()
         } else {
-            index(m, self.keywords, key(first)?, &Cell::new(0))?
+            index(m, self.keywords, key(first)?)?
         };
         while let Some(step) = take(&mut rest, b".[") {
             let part;
@@ -102,7 +100,7 @@ impl<'a> Fields<'a> {
                 b'.' => {
                     Member::named(str::from_utf8(part).ok().filter(|name| !name.is_empty())?).get(m, value)?
                 }
-                _ => take(&mut rest, b"]").and_then(|_| index(m, value, key(part)?, &Cell::new(0)))?,
+                _ => take(&mut rest, b"]").and_then(|_| index(m, value, key(part)?))?,
             };
         }
         rest.is_empty().then_some(value)
@@ -124,7 +122,7 @@ pub(super) fn percent<'a>(m: M<'a>, mut template: &'a [u8], given: Obj<'a>) -> O
                 let (name, rest) = template.split_at(template.iter().position(|&byte| byte == b')')?);
                 need(given.is(Kind::Dict) && !name.contains(&b'('))?;
                 (template, is_named) = (&rest[1..], true);
-                index(m, given, Obj::str(name), &Cell::new(0))?
+                index(m, given, Obj::str(name))?
             } else {
                 arguments.next().filter(|_| !is_named)?
             };

@@ -1,7 +1,5 @@
 //! `object[key]`: reading, slicing, assigning and deleting.
 
-use std::cell::Cell;
-
 use super::prelude::*;
 use super::{Match, lists};
 
@@ -12,18 +10,17 @@ pub(super) fn within(m: M, index: i64, length: usize) -> Option<usize> {
     if at < length { Some(at) } else { m.raise(IndexError) }
 }
 
-/// `column` is a hint for `Dict::find_near`.
 #[inline(always)]
-pub fn index<'a>(m: M<'a>, base: Obj<'a>, key: Obj<'a>, column: &Cell<usize>) -> Out<'a> {
+pub fn index<'a>(m: M<'a>, base: Obj<'a>, key: Obj<'a>) -> Out<'a> {
     match (base.items(), key.as_int()) {
         (Some(items), Some(index)) => Some(items[within(m, index, items.len())?].get()),
-        _ => index_otherwise(m, base, key, column),
+        _ => index_otherwise(m, base, key),
     }
 }
 
-fn index_otherwise<'a>(m: M<'a>, base: Obj<'a>, key: Obj<'a>, column: &Cell<usize>) -> Out<'a> {
+fn index_otherwise<'a>(m: M<'a>, base: Obj<'a>, key: Obj<'a>) -> Out<'a> {
     if let Some(dict) = base.get::<Dict>() {
-        return dict.find_near(m, key, column)?.given().or_else(|| dict.missing(m, key));
+        return dict.find(m, key)?.given().or_else(|| dict.missing(m, key));
     }
     let at = || match key.kind() {
         Kind::Str | Kind::None => m.raise(TypeError),

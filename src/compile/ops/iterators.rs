@@ -28,11 +28,13 @@ pub fn define(t: &mut Table) {
     t.function("zip(*iterables, strict=)", |m, [all, is_strict]| {
         m.iterator(Zip::new(m, all.as_tuple()?, is_strict.flag()?)?)
     });
-    t.function("map(function, first, /, *rest)", |m, [function, first, rest]| match rest.as_tuple()? {
-        [] => transform(m, first, move |item| m.call_lazily(function, &[item])),
-        _ => {
-            let all = binary(m, Add, m.tuple([first])?, rest)?;
-            super::itertools::starmap(m, function, m.iterator(Zip::new(m, all.as_tuple()?, false)?)?)
+    t.function("map(function, first, /, *rest=)", |m, [function, first, rest]| {
+        match rest.as_tuple().unwrap_or_default() {
+            [] => transform(m, first, move |item| m.call_lazily(function, &[item])),
+            _ => {
+                let all = binary(m, Add, m.tuple([first])?, rest)?;
+                super::itertools::starmap(m, function, m.iterator(Zip::new(m, all.as_tuple()?, false)?)?)
+            }
         }
     });
     t.function("filter(function, items, /)", |m, [function, items]| filter(m, function, items, true));
@@ -78,7 +80,7 @@ fn reversed<'a>(m: M<'a>, items: Obj<'a>) -> Option<Iter<'a>> {
         *taken += 1;
         let Some(at) = length.checked_sub(*taken) else { return Some(Obj::ABSENT) };
         // A list that has shrunk ends the iteration.
-        super::index(m, items, Obj::int(at as i64), &Cell::new(0)).or_else(|| m.decline())
+        super::index(m, items, Obj::int(at as i64)).or_else(|| m.decline())
     })
 }
 

@@ -13,6 +13,19 @@ pub fn define(t: &mut Table) {
     t.function("itertools.filterfalse(function, items, /)", |m, [function, items]| {
         filter(m, function, items, false)
     });
+    t.function("itertools.compress(data, selectors)", |m, [items, selectors]| {
+        let (items, selectors) = (m.iterate(items)?, m.iterate(selectors)?);
+        pulled(m, move |_| {
+            while let Some(item) = items.0.next(m)?.given()
+                && let Some(selector) = selectors.0.next(m)?.given()
+            {
+                if m.tick().and_then(|()| selector.truth(m))? {
+                    return Some(item);
+                }
+            }
+            Some(Obj::ABSENT)
+        })
+    });
     t.function("itertools.count(start=, step=)", |m, [start, step]| {
         let (start, step) = (start.whole_or(0).filter(|_| !start.is(Kind::Bool))?, step.whole_or(1)?);
         pulled(m, move |at| step.checked_mul(at as i64)?.checked_add(start).map(Obj::int))

@@ -59,12 +59,17 @@ fn in_case<'a>(m: M<'a>, text: Text<'a>, case: Case) -> Out<'a> {
     if !text.is_narrow {
         return recase(m, text.into(), |_| Some(case));
     }
-    let bytes = m.keep_to_change(text.bytes)?;
-    if case == Case::Upper {
-        bytes.make_ascii_uppercase()
-    } else {
-        bytes.make_ascii_lowercase()
+    let change = |bytes: &mut [u8]| {
+        if case == Case::Upper { bytes.make_ascii_uppercase() } else { bytes.make_ascii_lowercase() }
+    };
+    // A word is changed in one step, with no loop over its length.
+    if text.bytes.len() <= 16 {
+        let mut padded = crate::typed::short::words(text.bytes).to_le_bytes();
+        change(&mut padded);
+        return Some(text.like(&m.alloc(padded)?[..text.bytes.len()]));
     }
+    let bytes = m.keep_to_change(text.bytes)?;
+    change(bytes);
     Some(text.like(bytes))
 }
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::prelude::*;
-use super::table::{ByKind, Operation, TABLE};
+use super::table::{ByKind, KINDS, Operation, Run, TABLE};
 use crate::compile::ir::Form;
 use crate::compile::signature::Keywords;
 
@@ -36,6 +36,14 @@ impl Member {
             operations: &TABLE.operations,
             last: Cell::new((0, Own::Nothing)),
         }
+    }
+
+    /// By kind, the method that takes so many arguments as they come. A tuple's may be its class's own.
+    pub fn taking_plainly(&self, count: usize) -> [Option<&'static Run>; KINDS] {
+        let (methods, operations) = (self.methods, self.operations);
+        std::array::from_fn(|kind| {
+            operations[usize::from(methods[kind].filter(|_| kind != Kind::Tuple as usize)?)].plainly(count)
+        })
     }
 
     fn own(&self, m: M, class: u16) -> Own {

@@ -42,7 +42,7 @@ pub use members::Member;
 pub use operators::{binary, compare, update};
 pub use patterns::{Match, Pattern};
 pub use printing::write_str;
-pub use table::{Operation, accepts, attribute_names, call, number_of, plainly};
+pub use table::{KINDS, Run, accepts, attribute_names, call, number_of, plainly};
 pub use times::{date, datetime};
 
 /// The library's named tuples that operations make, with their fields.

@@ -4,6 +4,8 @@ use super::prelude::*;
 use super::{Decimal, big, decimal, strings};
 use crate::compile::ir::Operator::{self, *};
 use crate::compile::unicode::Trait;
+use crate::runtime::platform::sixteen_digits;
+use crate::typed::short;
 
 pub fn define(t: &mut Table) {
     t.function("int(x=, /, base=)", |m, [number, base]| match (number.text(), base.given()) {
@@ -171,13 +173,15 @@ pub(super) fn to_whole<'a>(m: M<'a>, number: Obj<'a>, rounding: fn(f64) -> f64) 
     }
 }
 
-/// Up to 18 digits, and nothing else.
+/// Up to 16 digits, and nothing else.
 #[inline(always)]
 fn plain_int(text: &[u8]) -> Option<i64> {
-    need((1..=18).contains(&text.len()))?;
-    text.iter().try_fold(0, |number, byte| {
-        Some(byte.wrapping_sub(b'0')).filter(|digit| *digit < 10).map(|digit| number * 10 + i64::from(digit))
-    })
+    let spare = 16_usize.checked_sub(text.len()).filter(|&spare| spare < 16)?;
+    sixteen_digits(
+        &(short::words(text) << (8 * spare)).to_le_bytes(),
+        &(u128::MAX << (8 * spare)).to_le_bytes(),
+    )
+    .map(|number| number as i64)
 }
 
 /// The text without the spaces around it. It declines if Python might read more in it than ASCII digits.
@@ -190,8 +194,8 @@ fn numeral<'a>(m: M<'a>, text: Text<'a>) -> Option<&'a [u8]> {
     strings::without_spaces(m, text, [true; 2])
 }
 
-fn parse_int<'a>(m: M<'a>, text: Text<'a>, base: u32) -> Out<'a> {
-    let text = numeral(m, text)?;
+fn parse_int<'a>(m: M<'a>, given: Text<'a>, base: u32) -> Out<'a> {
+    let text = numeral(m, given)?;
     let (is_negative, digits) = crate::typed::decimal::split_sign(text);
     let digits = match (base, digits) {
         (16, [b'0', b'x' | b'X', rest @ ..])
@@ -200,16 +204,18 @@ fn parse_int<'a>(m: M<'a>, text: Text<'a>, base: u32) -> Out<'a> {
         _ => digits,
     };
     if digits.is_empty() || !digits.iter().all(|&digit| char::from(digit).is_digit(base)) {
-        return m.raise(ValueError);
+        let words = "invalid literal for int() with base 10: ";
+        return if base == 10 { m.raise_about(ValueError, words, given.into()) } else { m.raise(ValueError) };
     }
     let number = big::parse(m, digits, base)?;
     if is_negative { signed(m, number, Sub) } else { Some(number) }
 }
 
 fn parse_float<'a>(m: M<'a>, text: Text<'a>) -> Option<f64> {
+    let refused = || m.raise_about(ValueError, "could not convert string to float: ", text.into());
     fast_float2::parse(text.bytes)
         .ok()
-        .or_else(|| fast_float2::parse(numeral(m, text)?).ok().or_else(|| m.raise(ValueError)))
+        .or_else(|| fast_float2::parse(numeral(m, text)?).ok().or_else(refused))
 }
 
 fn round_float(number: f64, places: i64) -> Option<f64> {

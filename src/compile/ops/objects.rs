@@ -76,13 +76,18 @@ fn define_instances(t: &mut Table) {
         let names = field_names(m, instance)?;
         Some(Obj::tuple(m.list(names.len(), |at| Some(Obj::str(names[at].as_bytes())))?.items()))
     });
-    t.member(&[Kind::Tuple], "_replace(**changes)", |m, [instance, changes]| {
-        let (names, fields) = (field_names(m, instance)?, m.collect(instance)?.items());
-        for (name, value) in changes.dict(m)?.entries() {
-            fields[names.iter().position(|own| name.as_str() == Some(own.as_bytes()))?].set(value);
-        }
-        Some(Obj::instance(instance.class(), true, fields))
+    t.member(&[Kind::Tuple], "_replace(**changes)", replace);
+    t.function("dataclasses.replace(obj, /, **changes)", |m, all @ [instance, _]| {
+        need(instance.is(Kind::Instance)).and_then(|()| replace(m, all))
     });
+}
+
+fn replace<'a>(m: M<'a>, [instance, changes]: [Obj<'a>; 2]) -> Out<'a> {
+    let (names, fields) = (field_names(m, instance)?, m.collect(Obj::tuple(instance.fields()?))?.items());
+    for (name, value) in changes.dict(m)?.entries() {
+        fields[names.iter().position(|own| name.as_str() == Some(own.as_bytes()))?].set(value);
+    }
+    Some(Obj::instance(instance.class(), instance.is(Kind::Tuple), fields))
 }
 
 fn define_context(t: &mut Table) {

@@ -1,6 +1,5 @@
 //! Operators on any objects, and the `operator` module.
 
-use std::cell::Cell;
 use std::cmp::Ordering;
 
 use super::prelude::*;
@@ -35,14 +34,12 @@ pub fn define(t: &mut Table) {
     }
     t.function("operator.not_(a, /)", |m, [object]| Some(Obj::bool(!object.truth(m)?)));
     t.function("operator.contains(a, b, /)", |m, [items, item]| contains(m, items, item).map(Obj::bool));
-    t.function("operator.getitem(a, b, /)", |m, [base, key]| index(m, base, key, &Cell::new(0)));
-    t.member(&[Kind::Dict, Kind::List], "__getitem__(key, /)", |m, [base, key]| {
-        index(m, base, key, &Cell::new(0))
-    });
-    let item = t.function(".item(key, object)", |m, [key, base]| index(m, base, key, &Cell::new(0)));
+    t.function("operator.getitem(a, b, /)", |m, [base, key]| index(m, base, key));
+    t.member(&[Kind::Dict, Kind::List], "__getitem__(key, /)", |m, [base, key]| index(m, base, key));
+    let item = t.function(".item(key, object)", |m, [key, base]| index(m, base, key));
     let items = t.function(".items(keys, object)", |m, [keys, base]| {
         let keys = keys.as_tuple()?;
-        Some(Obj::tuple(m.list(keys.len(), |at| index(m, base, keys[at].get(), &Cell::new(0)))?.items()))
+        Some(Obj::tuple(m.list(keys.len(), |at| index(m, base, keys[at].get()))?.items()))
     });
     t.function("operator.itemgetter(*keys)", move |m, [keys]| match keys.as_tuple()? {
         [] => None,

@@ -90,7 +90,7 @@ pub fn define(t: &mut Table) {
 }
 
 fn define_matches(t: &mut Table) {
-    t.member(MATCH, "group(first=, second=, /, *rest)", |m, [found, first, second, rest]| {
+    t.member(MATCH, "group(first=, second=, /, *rest=)", |m, [found, first, second, rest]| {
         let found = found.get::<Match>()?;
         if second.is(Kind::Absent) {
             return found.group(m, first.given().unwrap_or(Obj::int(0)));

@@ -18,8 +18,8 @@ pub fn define(t: &mut Table) {
         need(own.len() == 0)?;
         done(sorted.items().iter().try_for_each(|item| own.push(m, item.get())))
     });
-    t.function("min(first, second=, /, *rest, key=, default=)", |m, all| extreme(m, all, false));
-    t.function("max(first, second=, /, *rest, key=, default=)", |m, all| extreme(m, all, true));
+    t.function("min(first, second=, /, *rest=, key=, default=)", |m, all| extreme(m, all, false));
+    t.function("max(first, second=, /, *rest=, key=, default=)", |m, all| extreme(m, all, true));
     t.function("heapq.nsmallest(n, iterable, key=)", |m, [most, items, key]| {
         first(m, items, key, most.whole().filter(|&most| most > 0)? as usize, false).map(Obj::of)
     });

@@ -2,7 +2,10 @@
 
 use super::prelude::*;
 use super::strings::{find, is_space, places, rfind, without_spaces};
-use crate::runtime::platform::{Lanes, for_each_mask};
+use crate::runtime::platform::{Lanes, Span, for_each_mask};
+
+const SPACES: [Span; 2] = [Span::new(9, 13), Span::new(0x1c, b' ')];
+const BYTE_SPACES: [Span; 2] = [Span::new(9, 13), Span::new(b' ', b' ')];
 
 pub fn define(t: &mut Table) {
     t.member(TEXT, "split(sep=, maxsplit=)", |m, [text, separator, most]| {
@@ -20,59 +23,84 @@ pub fn define(t: &mut Table) {
 
 /// At most `most` cuts are made.
 pub(super) fn split<'a>(m: M<'a>, text: Text<'a>, separator: Obj<'a>, most: usize) -> Option<&'a List<'a>> {
-    let (bytes, mut start) = (text.bytes, 0);
-    let pieces = List::new(m, if bytes.len() < 32 { 4 } else { 16 })?;
-    let Some(separator) = separator.some() else { return words(m, text, most, pieces).map(|()| pieces) };
-    match text.other(separator)? {
-        [] => return None,
-        &[separator] if most == usize::MAX => for_each_mask(
-            bytes,
-            |lanes| lanes.equal(separator),
-            |base, mut bits| {
-                while bits != 0 {
-                    let at = base + bits.trailing_zeros() as usize;
-                    pieces.push(m, text.like(&bytes[start..at]))?;
-                    (start, bits) = (at + 1, bits & (bits - 1));
-                }
+    let quick = match separator.some().map(|separator| text.other(separator)) {
+        Some(Some(&[separator])) => cut::<true>(m, text, most, |lanes| lanes.equal(separator)),
+        None if text.is_narrow && text.is_bytes => {
+            cut::<false>(m, text, most, |lanes| lanes.within_any(&BYTE_SPACES))
+        }
+        None if text.is_narrow => cut::<false>(m, text, most, |lanes| lanes.within_any(&SPACES)),
+        _ => None,
+    };
+    quick.map_or_else(
+        || split_any(m, text, separator, most),
+        |pieces| m.alloc(List::over(pieces, pieces.len())),
+    )
+}
+
+/// Cuts at the bytes that are marked. `None` if there are thousands of pieces.
+#[inline(always)]
+fn cut<'a, const KEEPS_EMPTY: bool>(
+    m: M<'a>,
+    text: Text<'a>,
+    most: usize,
+    marks: impl Fn(Lanes) -> u32,
+) -> Option<&'a [Slot<'a>]> {
+    let (bytes, mut start, mut is_full) = (text.bytes, 0, false);
+    let pieces = m.arena.filled(
+        #[inline(always)]
+        |pieces| {
+            // This ends early if enough cuts have been made, or if there is no room.
+            for_each_mask(
+                bytes,
+                marks,
+                #[inline(always)]
+                |base, mut bits| {
+                    while bits != 0 {
+                        let at = base + bits.trailing_zeros() as usize;
+                        if KEEPS_EMPTY || at > start {
+                            need(pieces.len() < most)?;
+                            is_full = pieces.push(Slot::new(text.like(bytes.get(start..at)?))).is_none();
+                            need(!is_full)?;
+                        }
+                        (start, bits) = (at + 1, bits & (bits - 1));
+                    }
+                    Some(())
+                },
+            );
+            need(!is_full)?;
+            if KEEPS_EMPTY || start < bytes.len() {
+                pieces.push(Slot::new(text.like(&bytes[start..])))
+            } else {
                 Some(())
-            },
-        )?,
-        separator => places(bytes, separator).take(most).try_for_each(|at| {
-            pieces.push(m, text.like(&bytes[std::mem::replace(&mut start, at + separator.len())..at]))
-        })?,
-    }
+            }
+        },
+    );
+    pieces.map(|pieces| &*pieces)
+}
+
+fn split_any<'a>(m: M<'a>, text: Text<'a>, separator: Obj<'a>, most: usize) -> Option<&'a List<'a>> {
+    let (bytes, mut start, pieces) = (text.bytes, 0, List::new(m, 8)?);
+    let Some(separator) = separator.some() else { return words(m, text, most, pieces).map(|()| pieces) };
+    let separator = text.other(separator).filter(|separator| !separator.is_empty())?;
+    places(bytes, separator).take(most).try_for_each(|at| {
+        pieces.push(m, text.like(&bytes[std::mem::replace(&mut start, at + separator.len())..at]))
+    })?;
     pieces.push(m, text.like(&bytes[start..])).map(|()| pieces)
 }
 
 fn words<'a>(m: M<'a>, text: Text<'a>, most: usize, pieces: &List<'a>) -> Option<()> {
-    let (bytes, mut start) = (text.bytes, 0);
-    if text.is_narrow && most == usize::MAX {
-        let least = if text.is_bytes { b' ' } else { 0x1c };
-        let spaces = |lanes: Lanes| lanes.within_any(&[(9, 13), (least, b' ')]);
-        for_each_mask(bytes, spaces, |base, mut bits| {
-            while bits != 0 {
-                let at = base + bits.trailing_zeros() as usize;
-                if at > start {
-                    pieces.push(m, text.like(&bytes[start..at]))?;
-                }
-                (start, bits) = (at + 1, bits & (bits - 1));
+    let (bytes, mut start, mut at) = (text.bytes, 0, 0);
+    while at < bytes.len() {
+        let (code, size) = text.at(at);
+        if is_space(m, text, code)? {
+            if at > start {
+                pieces.push(m, text.like(&bytes[start..at]))?;
             }
-            Some(())
-        })?;
-    } else {
-        let mut at = 0;
-        while at < bytes.len() {
-            let (code, size) = text.at(at);
-            if is_space(m, text, code)? {
-                if at > start {
-                    pieces.push(m, text.like(&bytes[start..at]))?;
-                }
-                start = at + size;
-            } else if pieces.len() == most {
-                break;
-            }
-            at += size;
+            start = at + size;
+        } else if pieces.len() == most {
+            break;
         }
+        at += size;
     }
     if start < bytes.len() { pieces.push(m, text.like(&bytes[start..])) } else { Some(()) }
 }

@@ -7,7 +7,7 @@ use num_traits::{Float, Zero};
 use super::numbers::to_float;
 use super::prelude::*;
 use super::{big, binary, dicts, sorting};
-use crate::compile::ir::Operator::{Add, Div};
+use crate::compile::ir::Operator::{Add, Div, Mult};
 
 pub fn define(t: &mut Table) {
     t.function("statistics.mean(data)", |m, [data]| {
@@ -42,6 +42,18 @@ pub fn define(t: &mut Table) {
     t.function("statistics.median_high(data)", |m, [data]| {
         middle(m, data).map(|(low, high)| high.unwrap_or(low))
     });
+    t.function("statistics.quantiles(data, *, n=, method=)", |m, [data, parts, method]| {
+        let is_inclusive = [&b"exclusive"[..], b"inclusive"]
+            .iter()
+            .position(|&name| method.given().map_or(name[0] == b'e', |given| given.as_str() == Some(name)))?
+            == 1;
+        quantiles(
+            m,
+            sorting::sorted(m, data, Obj::NONE, false).or_else(|| m.decline())?.items(),
+            parts.whole_or(4)?,
+            is_inclusive,
+        )
+    });
     t.function("statistics.mode(data)", |m, [data]| {
         let counts = Dict::new(m, Flavor::Counter, 4)?;
         dicts::tally(m, counts, Obj::tuple(some(m, data)?), Add)?;
@@ -57,6 +69,25 @@ pub(super) fn gathered<'a>(m: M<'a>, data: Obj<'a>) -> Option<&'a [Slot<'a>]> {
 fn some<'a>(m: M<'a>, data: Obj<'a>) -> Option<&'a [Slot<'a>]> {
     let items = gathered(m, data)?;
     if items.is_empty() { m.raise(StatisticsError) } else { Some(items) }
+}
+
+/// Each cut is a weighted mean of two neighbours. Python's versions differ on fewer than two items.
+fn quantiles<'a>(m: M<'a>, items: &[Slot<'a>], parts: i64, is_inclusive: bool) -> Out<'a> {
+    let length = items.len() as i64;
+    need(length > 1 && (1..10_000).contains(&parts))?;
+    let cut = |nth: usize| {
+        let scaled = (nth as i64 + 1) * if is_inclusive { length - 1 } else { length + 1 };
+        let whole = if is_inclusive { scaled / parts } else { (scaled / parts).clamp(1, length - 1) };
+        let (low, rest) = ((whole - i64::from(!is_inclusive)) as usize, scaled - whole * parts);
+        let weighted = |at: usize, weight| binary(m, Mult, items.get(at)?.get(), Obj::int(weight));
+        binary(
+            m,
+            Div,
+            binary(m, Add, weighted(low, parts - rest)?, weighted(low + 1, rest)?)?,
+            Obj::int(parts),
+        )
+    };
+    m.list(parts as usize - 1, cut).map(Obj::of)
 }
 
 /// The middle item, or the two.

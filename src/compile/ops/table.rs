@@ -9,14 +9,14 @@ use crate::compile::signature::{Keywords, Signature};
 use crate::compile::{M, Out, need};
 
 const MOST_PARAMETERS: usize = 10;
-const KINDS: usize = 32;
+pub const KINDS: usize = 32;
 
-type Run = dyn for<'a> Fn(M<'a>, &[Obj<'a>]) -> Out<'a> + Send + Sync;
+pub type Run = dyn for<'a> Fn(M<'a>, &[Obj<'a>]) -> Out<'a> + Send + Sync;
 
 pub struct Operation {
     signature: Signature,
     /// Takes the arguments in the order of the parameters. Those after the last that is given are absent.
-    pub run: Box<Run>,
+    pub(super) run: Box<Run>,
 }
 
 /// For each kind of object, the number of an operation.
@@ -62,6 +62,7 @@ impl Table {
     }
 
     /// The declaration is as Python has it, with a bare `=` for a default: `math.log(x, base=, /)`.
+    /// With that, `*rest=` may be absent where it would be empty, which is quicker.
     /// A name that starts with a dot is one that only the lowering or another operation calls. Returns its number.
     pub fn function<const N: usize>(
         &mut self,
@@ -92,6 +93,11 @@ fn boxed<const N: usize>(
 }
 
 impl Operation {
+    /// How to run it, if so many arguments by position need no binding.
+    pub(super) fn plainly(&self, count: usize) -> Option<&Run> {
+        self.signature.takes_plainly(count).then_some(&*self.run)
+    }
+
     #[inline(always)]
     pub(super) fn call<'a>(&self, m: M<'a>, arguments: &[Obj<'a>], keywords: Keywords<'a, '_>) -> Out<'a> {
         if keywords.is_empty() && self.signature.takes_plainly(arguments.len()) {
@@ -134,9 +140,8 @@ pub fn call<'a>(m: M<'a>, number: usize, arguments: &[Obj<'a>], keywords: Keywor
 }
 
 /// The function of this name, if so many arguments by position need no binding.
-pub fn plainly(name: &str, count: usize) -> Option<&'static Operation> {
-    Some(&TABLE.operations[usize::from(*TABLE.functions.get(name)?)])
-        .filter(|one| one.signature.takes_plainly(count))
+pub fn plainly(name: &str, count: usize) -> Option<&'static Run> {
+    TABLE.operations[usize::from(*TABLE.functions.get(name)?)].plainly(count)
 }
 
 /// Whether there is a function, or else a method, of this name with a place for these arguments.

@@ -67,6 +67,20 @@ pub fn define(t: &mut Table) {
     t.function("posixpath.split(p)", |m, [path]| {
         m.tuple(<[_; 2]>::from(split_path(text(path)?)).map(object))
     });
+    t.function("posixpath.join(a, *p)", |m, [first, rest]| {
+        m.string(|out| {
+            for part in std::iter::once(first).chain(rest.as_tuple()?.iter().map(Slot::get)) {
+                match (part.as_str()?, out.last()) {
+                    ([b'/', ..], _) => out.clear(),
+                    (_, None | Some(b'/')) => {}
+                    _ => out.push(b'/'),
+                }
+                out.extend(part.as_str()?);
+                m.afford(out.len())?;
+            }
+            Some(())
+        })
+    });
     t.function("posixpath.splitext(p)", |m, [path]| {
         let path = text(path)?;
         let name = split_path(path).1.trim_start_matches('.');

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::compile::model::Text;
 use crate::compile::unicode::Trait;
 use crate::compile::{M, need};
-use crate::runtime::platform::Lanes;
+use crate::runtime::platform::{Lanes, Span};
 
 /// These match ASCII letters when case is ignored.
 const FOLDING_TO_ASCII: [u32; 4] = [0x130, 0x131, 0x17f, 0x212a];
@@ -82,7 +82,7 @@ pub struct Class {
     /// Whether a character past ASCII may be in it.
     pub is_wide: bool,
     /// The table as a few spans of bytes, if it can be.
-    spans: Option<[(u8, u8); MOST_SPANS]>,
+    spans: Option<[Span; MOST_SPANS]>,
     members: Members,
 }
 
@@ -112,7 +112,7 @@ impl Class {
     pub fn of_bytes(bytes: [bool; 256]) -> Self {
         let (mut spans, mut start) = (Vec::new(), 0);
         for run in bytes.chunk_by(|one, other| one == other) {
-            spans.extend(run[0].then(|| (start as u8, (start + run.len() - 1) as u8)));
+            spans.extend(run[0].then(|| Span::new(start as u8, (start + run.len() - 1) as u8)));
             start += run.len();
         }
         let spans = (1..=MOST_SPANS)

@@ -91,7 +91,17 @@ impl<'a> Searcher<'a> {
             if let (Some(starts), false) = (&regex.starts, is_anchored) {
                 start = starts.skip(text.bytes, start, true);
             }
-            self.edges[2..].fill(UNSET);
+            // Most runs are too short, which takes no attempt to see.
+            if let (&Step::Run(class, least @ 2.., ..), false, true) = (first, is_anchored, text.is_narrow) {
+                let end = regex.classes[class].skip(text.bytes, start, false);
+                if end - start < least && end < text.bytes.len() {
+                    start = end + 1;
+                    continue;
+                }
+            }
+            for edge in &mut self.edges[2..] {
+                *edge = UNSET;
+            }
             if let Some(end) = self.attempt(0, start, least_end, stack)? {
                 self.edges[..2].copy_from_slice(&[start as u32, end as u32]);
                 return Some(true);

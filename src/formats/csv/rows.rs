@@ -76,8 +76,8 @@ pub struct Rows<'a> {
     pub fields: Vec<Field>,
     /// A bit for each such byte still to come, of the 64 from `block` on.
     bits: u64,
-/// Those of them that surely are whole delimiters, with nothing to skip after them.
-delimiters: u64,
+    /// Those of them that surely are whole delimiters, with nothing to skip after them.
+    delimiters: u64,
     block: usize,
 }
 
@@ -170,13 +170,10 @@ impl<'a> Rows<'a> {
         let of = |byte: Option<u8>| byte.map_or(0, |byte| places_of(byte, block));
         self.block = at;
         let Grammar { delimiter, skips_spaces, .. } = &self.grammar;
-let firsts = of(Some(delimiter.bytes[0]));
-self.delimiters = if delimiter.length == 1 && !skips_spaces { firsts } else { 0 };
-self.bits = firsts
-            | of(Some(b'\n'))
-            | of(Some(b'\r'))
-            | of(self.grammar.quote)
-            | of(self.grammar.escape);
+        let firsts = of(Some(delimiter.bytes[0]));
+        self.delimiters = if delimiter.length == 1 && !skips_spaces { firsts } else { 0 };
+        self.bits =
+            firsts | of(Some(b'\n')) | of(Some(b'\r')) | of(self.grammar.quote) | of(self.grammar.escape);
     }
 
     /// The place of the next byte that may matter, and that byte. At the end it is an LF.
@@ -230,14 +227,14 @@ self.bits = firsts
         let mut start = first;
         loop {
             // Most fields hold no mark but the delimiter at their end.
-let mut bits = self.bits;
-while bits & bits.wrapping_neg() & self.delimiters != 0 {
-let end = self.block + bits.trailing_zeros() as usize;
-self.fields.push(Field { span: start..end, is_quoted: false, is_escaped: false });
-(start, bits) = (end + 1, bits & (bits - 1));
-}
-self.bits = bits;
-let (mut mark, mut is_escaped) = (self.next_mark(), false);
+            let mut bits = self.bits;
+            while bits & bits.wrapping_neg() & self.delimiters != 0 {
+                let end = self.block + bits.trailing_zeros() as usize;
+                self.fields.push(Field { span: start..end, is_quoted: false, is_escaped: false });
+                (start, bits) = (end + 1, bits & (bits - 1));
+            }
+            self.bits = bits;
+            let (mut mark, mut is_escaped) = (self.next_mark(), false);
             let is_quoted = Some(mark.1) == quote && mark.0 == start;
             if is_quoted {
                 let close = loop {

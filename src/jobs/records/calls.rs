@@ -60,7 +60,8 @@ impl<'a> Calls<'a> {
                 }
             })?;
         if is_done {
-            return Ok(self.attempts.counters.compiled_reduce_groups += 1);
+            self.attempts.counters.compiled_reduce_groups += 1;
+            return Ok(());
         }
         if emitted == 0 && self.context.pool().is_none() {
             return self
@@ -211,7 +212,8 @@ impl Redone<'_> {
             (_, 0) => self.pairs.push(self.context, 1, &self.record)?,
             _ => self.skipped -= 1,
         }
-        Ok(self.record.clear())
+        self.record.clear();
+        Ok(())
     }
 }
 

@@ -4,6 +4,20 @@
 #[derive(Clone, Copy)]
 pub struct Lanes([u8; 16]);
 
+/// The bytes from one to another, ready to be compared with.
+#[derive(Clone, Copy)]
+pub struct Span {
+    first: [u8; 16],
+    width: [u8; 16],
+}
+
+impl Span {
+    #[inline(always)]
+    pub const fn new(first: u8, last: u8) -> Self {
+        Self { first: [first; 16], width: [last - first; 16] }
+    }
+}
+
 impl Lanes {
     #[inline(always)]
     pub fn new(bytes: &[u8; 16]) -> Self {
@@ -13,23 +27,20 @@ impl Lanes {
     /// A bit for each byte that is this one.
     #[inline(always)]
     pub fn equal(self, byte: u8) -> u32 {
-        self.within_any(&[(byte, byte)])
+        self.within_any(&[Span::new(byte, byte)])
     }
 
-    /// A bit for each byte that is in one of the spans, which include their ends.
+    /// A bit for each byte that is in one of the spans.
     #[inline(always)]
-    pub fn within_any<const N: usize>(self, spans: &[(u8, u8); N]) -> u32 {
+    pub fn within_any<const N: usize>(self, spans: &[Span; N]) -> u32 {
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has SSE2, and the load takes just these sixteen bytes.
+        // SAFETY: every x86-64 processor has SSE2, and each load takes just the sixteen bytes of an array.
         return unsafe {
             use std::arch::x86_64::*;
-            let bytes = _mm_loadu_si128(self.0.as_ptr().cast());
-            let found = spans.iter().fold(_mm_setzero_si128(), |found, &(first, last)| {
-                let above = _mm_sub_epi8(bytes, _mm_set1_epi8(first as i8));
-                _mm_or_si128(
-                    found,
-                    _mm_cmpeq_epi8(_mm_min_epu8(above, _mm_set1_epi8((last - first) as i8)), above),
-                )
+            let load = |bytes: &[u8; 16]| _mm_loadu_si128(bytes.as_ptr().cast());
+            let found = spans.iter().fold(_mm_setzero_si128(), |found, span| {
+                let above = _mm_sub_epi8(load(&self.0), load(&span.first));
+                _mm_or_si128(found, _mm_cmpeq_epi8(_mm_min_epu8(above, load(&span.width)), above))
             });
             _mm_movemask_epi8(found) as u32
         };
@@ -39,9 +50,9 @@ impl Lanes {
 
     #[cfg(any(test, not(target_arch = "x86_64")))]
     #[inline(always)]
-    fn portable(self, spans: &[(u8, u8)]) -> u32 {
+    fn portable(self, spans: &[Span]) -> u32 {
         super::vectors::bits(&self.0, |byte| {
-            spans.iter().fold(false, |any, &(first, last)| any | (first..=last).contains(&byte))
+            spans.iter().fold(false, |any, span| any | (byte.wrapping_sub(span.first[0]) <= span.width[0]))
         }) as u32
     }
 }
@@ -102,8 +113,9 @@ mod tests {
         for length in (0..200).cycle().take(2000) {
             let bytes: Vec<u8> = (0..length).map(|_| random.u8(..)).collect();
             let (spans, mut found) = ([(0, random.u8(..60)), (random.u8(120..), 255)], Vec::new());
+            let ready = spans.map(|(first, last)| Span::new(first, last));
             let marks = |lanes: Lanes| {
-                Some(lanes.within_any(&spans)).filter(|&bits| bits == lanes.portable(&spans)).unwrap()
+                Some(lanes.within_any(&ready)).filter(|&bits| bits == lanes.portable(&ready)).unwrap()
             };
             for_each_mask(&bytes, marks, |base, bits| {
                 found.extend((0..64).filter(|bit| bits >> bit & 1 == 1).map(|bit| base + bit));

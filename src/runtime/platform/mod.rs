@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 
 pub use digits::sixteen_digits;
 pub use files::{errno, exchange, file_id, open_direct, os_string, read_at, temp_dir};
-pub use lanes::{Lanes, for_each_mask, load_short};
+pub use lanes::{Lanes, Span, for_each_mask, load_short};
 pub use pages::{keep_freed_pages, populate};
 pub use processes::{Family, die_with, widen_pipe};
 pub use vectors::{Class, MARKS, WINDOW, find, marks, places_of, prefetch};
