@@ -211,6 +211,10 @@ impl<'a> Machine<'a> {
         None
     }
 
+    pub(super) fn has_only_declined(&self) -> bool {
+        self.stop.get() == Stop::Declined
+    }
+
     /// Declines, even if an exception was raised.
     #[cold]
     pub(super) fn decline<T>(&self) -> Option<T> {

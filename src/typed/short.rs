@@ -1,6 +1,6 @@
 //! Copies and comparisons for strings that are mostly short. A call to the C library would cost more than the work.
 
-use crate::runtime::platform::load_short;
+use crate::runtime::platform::{Lanes, load_short};
 
 /// How many bytes may be written past a string, and then dropped.
 pub const SPARE: usize = 32;
@@ -92,20 +92,15 @@ pub fn are_equal(one: &[u8], other: &[u8]) -> bool {
 
 #[inline(always)]
 pub fn contains(bytes: &[u8], wanted: u8) -> bool {
-    let has = |word: u64| {
-        let others = word ^ u64::from_ne_bytes([wanted; 8]);
-        others.wrapping_sub(0x0101_0101_0101_0101) & !others & 0x8080_8080_8080_8080
-    };
-    match bytes.last_chunk() {
-        Some(last) => {
-            bytes
-                .as_chunks()
-                .0
-                .iter()
-                .fold(has(u64::from_le_bytes(*last)), |any, eight| any | has(u64::from_le_bytes(*eight)))
-                != 0
-        }
-        None => has(word(bytes)) & ((1 << (8 * bytes.len())) - 1) != 0,
+    position(bytes, wanted).is_some()
+}
+
+#[inline(always)]
+pub fn position(bytes: &[u8], wanted: u8) -> Option<usize> {
+    let first = |sixteen: &[u8; 16]| Lanes::new(sixteen).equal(wanted).trailing_zeros() as usize;
+    match bytes.len() {
+        length @ ..=16 => Some(first(&words(bytes).to_le_bytes())).filter(|&at| at < length),
+        _ => memchr::memchr(wanted, bytes),
     }
 }
 

@@ -10,8 +10,8 @@ from decimal import Decimal
 from .support import agree, fresh, from_source
 
 MODULES = """
-    base64 binascii bisect calendar csv decimal functools hashlib heapq html io itertools json math operator os
-    re statistics string sys unicodedata urllib.parse zlib
+    base64 binascii bisect calendar csv decimal functools hashlib heapq html io itertools json math
+    operator os re statistics string sys unicodedata urllib.parse zlib
 """
 CLASSES = (Counter, OrderedDict, defaultdict, deque, date, datetime, time, timedelta, timezone, Decimal)
 NAMES = {name.rpartition(".")[2]: importlib.import_module(name) for name in MODULES.split()}

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import types
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# Flags of a function's code.
+_GENERATOR, _ASYNC = 0x20, 0x80 | 0x200
 _USAGE = {
     "mapper": (
         1,
@@ -22,11 +26,13 @@ _USAGE = {
 
 
 def check(role: str, function: Any) -> None:
-    import inspect
-
     count, usage = _USAGE[role]
     if not callable(function):
         raise TypeError(f"the {role} must be a function, not {function!r}; it takes {usage}")
+    if _surely_fits(role, function, count):
+        return
+    import inspect
+
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError(f"the {role} must not be async; call asyncio.run inside a plain function")
     if role in ("reducer", "combiner") and _adds_its_arguments(function):
@@ -44,6 +50,16 @@ def check(role: str, function: Any) -> None:
         pass
     except TypeError as error:
         raise TypeError(f"the {role} has the wrong arguments ({error}); it takes {usage}") from None
+
+
+def _surely_fits(role: str, function: Any, count: int) -> bool:
+    """Most functions do, and importing `inspect` takes longer than a small job."""
+    if type(function) is not types.FunctionType or vars(function):
+        return False
+    code = function.__code__
+    is_plain = not code.co_flags & (_ASYNC | _GENERATOR * (role == "combiner")) and not code.co_kwonlyargcount
+    # One operator on its two arguments has no names.
+    return is_plain and code.co_argcount == count and bool(count != 2 or code.co_names)
 
 
 def _adds_its_arguments(function: Any) -> bool:

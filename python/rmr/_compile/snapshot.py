@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import threading
 import types
 
 from rmr import _core
@@ -12,27 +11,17 @@ from rmr._compile import library
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from rmr._compile.unit import Unit
 
 
 class Snapshot:
-    """It is made from what the lowering read, and only once a function is called."""
+    """It is made from what the lowering read. Only the thread that called the job uses it."""
 
     def __init__(self, unit: Unit) -> None:
         self._reads, self._contents, self._classes = unit.reads, unit.contents, unit.classes
-        self._lock = threading.Lock()
         self._copies: dict[int, tuple[Any, Any]] = {}
-
-    def lazily(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            with self._lock:
-                twin = self.of(function)
-            return twin(*arguments)
-
-        return call
 
     def of(self, thing: Any) -> Any:
         if id(thing) not in self._copies:

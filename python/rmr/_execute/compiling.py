@@ -4,6 +4,8 @@ interpreted.
 
 from __future__ import annotations
 
+import functools
+
 from rmr._base.errors import ROLES
 from rmr._base.explanation import Explanation, Verdict
 from rmr._base.messages import Message
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from rmr._base.options import Options
     from rmr._base.tally import Tally
     from rmr._compile.job import Compilation
+    from rmr._compile.snapshot import Snapshot
     from rmr._execute.request import Request
     from rmr._host.host import Host
 
@@ -85,11 +88,18 @@ class Compiled:
 
     def frozen(self, callables: list[Callable[..., Any]]) -> list[Callable[..., Any]]:
         """The callables, with those that are compiled bound to what they had captured when they were."""
-        from rmr._compile.snapshot import Snapshot
 
-        assert self._compilation
-        snapshot = Snapshot(self._compilation.unit)
-        return [snapshot.lazily(one) if number in self.roles else one for number, one in enumerate(callables)]
+        @functools.cache
+        def snapshot() -> Snapshot:
+            from rmr._compile.snapshot import Snapshot
+
+            assert self._compilation
+            return Snapshot(self._compilation.unit)
+
+        def bound(function: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda *arguments: snapshot().of(function)(*arguments)
+
+        return [bound(one) if number in self.roles else one for number, one in enumerate(callables)]
 
     def for_engine(self, host: Host) -> tuple[_core.Program, list[bytes | None]] | None:
         return self.program and (self.program, [*map(host.pickles.name, self._classes)])

@@ -13,15 +13,15 @@ impl<'a> Obj<'a> {
     pub fn truth(self, m: M<'a>) -> Option<bool> {
         match self.whole() {
             Some(number) => Some(number != 0),
-            None => self.other_truth(m),
+            None if self.is(Kind::None) => Some(false),
+            None => self.text().map(|text| !text.bytes.is_empty()).or_else(|| self.other_truth(m)),
         }
     }
 
     fn other_truth(self, m: M<'a>) -> Option<bool> {
         Some(match self.kind() {
-            Kind::None => false,
             Kind::Float => self.as_float()? != 0.0,
-            Kind::Str | Kind::Bytes => !self.text()?.bytes.is_empty(),
+
             Kind::Decimal => self.get::<Decimal>()?.units != 0,
             Kind::Duration => self.as_duration()? != 0,
             Kind::Tuple | Kind::List | Kind::Dict | Kind::Set => self.len(m)? > 0,
@@ -31,8 +31,13 @@ impl<'a> Obj<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn len(self, m: M<'a>) -> Option<usize> {
+        let narrow = self.text().filter(|text| text.is_narrow).map(|text| text.bytes.len());
+        narrow.or(self.items().map(<[_]>::len)).or_else(|| self.other_len(m))
+    }
+
+    fn other_len(self, m: M<'a>) -> Option<usize> {
         Some(match self.kind() {
             Kind::Str | Kind::Bytes => self.text()?.len(m)?,
             Kind::Tuple | Kind::List | Kind::Deque => self.sequence()?.len(),

@@ -2,11 +2,10 @@
 
 use std::io::Write;
 
-use jiter::{Jiter, JiterErrorType, JiterResult, JsonErrorType, NumberAny, NumberInt, Peek};
-
+use super::json_parser::parse;
 use super::prelude::*;
 use super::printing::write_repr;
-use super::{big, sorting};
+use super::sorting;
 
 pub fn define(t: &mut Table) {
     t.function("json.loads(s)", |m, [text]| {
@@ -27,100 +26,6 @@ pub fn define(t: &mut Table) {
             m.string(|out| style.write(object, out))
         },
     );
-}
-
-pub fn parse<'a>(m: M<'a>, text: &'a [u8]) -> Out<'a> {
-    let mut reader = Reader { m, text, parser: Jiter::new(text).with_allow_inf_nan() };
-    let first = sure(m, reader.parser.peek())?;
-    let value = reader.value(first)?;
-    sure(m, reader.parser.finish()).map(|()| value)
-}
-
-/// Raises for the faults that Python's parser surely finds too. It takes half a surrogate pair, for one.
-#[inline(always)]
-fn sure<T>(m: M, result: JiterResult<T>) -> Option<T> {
-    use JsonErrorType::*;
-    match result.map_err(|error| error.error_type) {
-        Ok(found) => Some(found),
-        Err(
-            JiterErrorType::JsonError(
-                EofWhileParsingList
-                | EofWhileParsingObject
-                | EofWhileParsingString
-                | EofWhileParsingValue
-                | ExpectedColon
-                | ExpectedListCommaOrEnd
-                | ExpectedObjectCommaOrEnd
-                | ExpectedSomeIdent
-                | ExpectedSomeValue
-                | KeyMustBeAString
-                | TrailingComma
-                | TrailingCharacters
-                | InvalidNumber
-                | ControlCharacterWhileParsingString,
-            )
-            | JiterErrorType::WrongType { .. },
-        ) => m.raise(JSONDecodeError),
-        Err(_) => None,
-    }
-}
-
-struct Reader<'a> {
-    m: M<'a>,
-    text: &'a [u8],
-    parser: Jiter<'a>,
-}
-
-/// A string with no escapes is a part of the text, and is not copied.
-#[inline(always)]
-fn string<'a>(m: M<'a>, text: &'a [u8], parsed: &str) -> Out<'a> {
-    let start = parsed.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
-    text.get(start..)
-        .and_then(|rest| rest.get(..parsed.len()))
-        .or_else(|| m.keep(parsed.as_bytes()))
-        .map(Obj::str)
-}
-
-impl<'a> Reader<'a> {
-    #[inline(always)]
-    fn value(&mut self, peeked: Peek) -> Out<'a> {
-        let m = self.m;
-        match peeked {
-            Peek::String => string(m, self.text, sure(m, self.parser.known_str())?),
-            Peek::Null => sure(m, self.parser.known_null()).map(|()| Obj::NONE),
-            Peek::True | Peek::False => sure(m, self.parser.known_bool(peeked)).map(Obj::bool),
-            Peek::Array => m.nested(|| self.array()),
-            Peek::Object => m.nested(|| self.object()),
-            _ => match sure(m, self.parser.known_number(peeked))? {
-                NumberAny::Int(NumberInt::Int(number)) => Some(Obj::int(number)),
-                NumberAny::Int(NumberInt::BigInt(number)) => big::object(m, &number),
-                NumberAny::Float(number) => Some(Obj::float(number)),
-            },
-        }
-    }
-
-    #[inline(never)]
-    fn array(&mut self) -> Out<'a> {
-        let (m, list) = (self.m, List::new(self.m, 4)?);
-        let mut next = sure(m, self.parser.known_array())?;
-        while let Some(peeked) = next {
-            list.push(m, self.value(peeked)?)?;
-            next = sure(m, self.parser.array_step())?;
-        }
-        Some(Obj::of(list))
-    }
-
-    #[inline(never)]
-    fn object(&mut self) -> Out<'a> {
-        let (m, text, dict) = (self.m, self.text, Dict::new(self.m, Flavor::Plain, 6)?);
-        let mut next = sure(m, self.parser.known_object())?;
-        while let Some(name) = next {
-            let (name, peeked) = (string(m, text, name)?, sure(m, self.parser.peek())?);
-            dict.set(m, name, self.value(peeked)?)?;
-            next = sure(m, self.parser.next_key())?;
-        }
-        Some(Obj::of(dict))
-    }
 }
 
 struct Style<'a> {

@@ -176,6 +176,14 @@ pub(super) fn to_whole<'a>(m: M<'a>, number: Obj<'a>, rounding: fn(f64) -> f64) 
 /// Up to 16 digits, and nothing else.
 #[inline(always)]
 fn plain_int(text: &[u8]) -> Option<i64> {
+    if let spare @ ..8 = 8_usize.wrapping_sub(text.len()) {
+        // Pairs of digits become numbers, then fours, then all eight.
+        let digits = (short::words(text) as u64 ^ 0x3030_3030_3030_3030) << (8 * spare);
+        need((digits | digits.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080 == 0)?;
+        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        return Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64);
+    }
     let spare = 16_usize.checked_sub(text.len()).filter(|&spare| spare < 16)?;
     sixteen_digits(
         &(short::words(text) << (8 * spare)).to_le_bytes(),

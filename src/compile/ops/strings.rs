@@ -92,8 +92,7 @@ pub fn define(t: &mut Table) {
 #[inline(always)]
 pub(super) fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
     match wanted {
-        [byte] if text.len() < 16 => text.iter().position(|other| other == byte),
-        [byte] => memchr::memchr(*byte, text),
+        [byte] => short::position(text, *byte),
         // A searcher takes longer to make than a line does to search.
         [first, ..] if text.len() < 512 => memchr::memchr_iter(*first, text)
             .find(|&at| text.get(at..at + wanted.len()).is_some_and(|here| short::are_equal(here, wanted))),
@@ -181,6 +180,15 @@ fn trim<'a>(
     is_unwanted: impl Fn(u32, &[u8]) -> Option<bool>,
 ) -> Option<&'a [u8]> {
     let (mut start, mut end) = (0, text.bytes.len());
+    if text.is_narrow {
+        while left && start < end && is_unwanted(text.bytes[start].into(), &text.bytes[start..=start])? {
+            start += 1;
+        }
+        while right && start < end && is_unwanted(text.bytes[end - 1].into(), &text.bytes[end - 1..end])? {
+            end -= 1;
+        }
+        return Some(&text.bytes[start..end]);
+    }
     while left && start < end {
         let (code, size) = text.at(start);
         if !is_unwanted(code, &text.bytes[start..start + size])? {
@@ -209,13 +217,18 @@ fn strip<'a>(m: M<'a>, text: Text<'a>, set: Obj<'a>, ends: [bool; 2]) -> Out<'a>
         None => without_spaces(m, text, ends)?,
         Some(set) => {
             let set = text.other(set)?;
-            trim(text, ends, |_, bytes| {
-                Some(if let [byte] = bytes {
-                    short::contains(set, *byte)
-                } else {
-                    find(set, bytes).is_some()
-                })
-            })?
+            trim(
+                text,
+                ends,
+                #[inline(always)]
+                |_, bytes| {
+                    Some(if let [byte] = bytes {
+                        short::contains(set, *byte)
+                    } else {
+                        find(set, bytes).is_some()
+                    })
+                },
+            )?
         }
     }))
 }

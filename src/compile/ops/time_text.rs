@@ -196,11 +196,14 @@ fn number(text: &mut &[u8], least: i32, most: i32) -> Option<i32> {
 }
 
 /// Takes one of the names, or its first three letters, in any case. Returns its number from 1.
-fn name(text: &mut &[u8], names: &[&str], is_short: bool) -> Option<i32> {
-    let start = text.first_chunk::<3>()?.map(|byte| byte | 0x20);
-    let at = names.iter().position(|name| {
-        name.as_bytes().first_chunk().map(|own: &[u8; 3]| own.map(|byte| byte | 0x20)) == Some(start)
-    })?;
+#[inline(always)]
+fn name<const N: usize>(text: &mut &[u8], names: &[&str; N], is_short: bool) -> Option<i32> {
+    let code =
+        |name: &[u8]| name.first_chunk().map(|&[a, b, c]| u32::from_le_bytes([a, b, c, 0]) | 0x20_2020);
+    let start = code(text)?;
+    // With no early end, this is a few comparisons and no branch.
+    let at = (0..N).fold(N, |found, at| if code(names[at].as_bytes()) == Some(start) { at } else { found });
+    need(at < N)?;
     let length = if is_short { 3 } else { names[at].len() };
     need(text.split_off(..length)?.eq_ignore_ascii_case(&names[at].as_bytes()[..length]))
         .map(|()| at as i32 + 1)
@@ -220,11 +223,13 @@ impl Read {
                         None
                     })?;
                 }
-                _ if Trait::Space.holds_for_ascii(byte) => {
+                _ if byte <= b' ' && Trait::Space.holds_for_ascii(byte) => {
                     format = &format[spaces(format)..];
                     need(!text.split_off(..spaces(text))?.is_empty())?;
                 }
-                _ => need(text.split_off_first()?.eq_ignore_ascii_case(&byte))?,
+                _ => need(
+                    text.split_off_first().is_some_and(|own| *own == byte || own.eq_ignore_ascii_case(&byte)),
+                )?,
             }
         }
         need(text.is_empty())

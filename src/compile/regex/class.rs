@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::compile::model::Text;
 use crate::compile::unicode::Trait;
 use crate::compile::{M, need};
-use crate::runtime::platform::{Lanes, Span};
+use crate::runtime::platform::{Lanes, Span, for_each_mask};
 
 /// These match ASCII letters when case is ignored.
 const FOLDING_TO_ASCII: [u32; 4] = [0x130, 0x131, 0x17f, 0x212a];
@@ -152,6 +152,34 @@ impl Class {
             return bytes.len();
         }
         at + bytes[at..].iter().take_while(|&&byte| self.bytes[usize::from(byte)] != wanted).count()
+    }
+
+    /// Moves on from `start`, but not past the first place where `least` bytes of the table follow one another.
+    #[inline(always)]
+    pub fn skip_to_run(&self, bytes: &[u8], mut start: usize, least: usize) -> usize {
+        let (Some(spans), least) = (&self.spans, least.min(32)) else { return self.skip(bytes, start, true) };
+        while start + least <= bytes.len() {
+            let mut runs = 0;
+            for_each_mask(
+                &bytes[start..],
+                |lanes| lanes.within_any(spans),
+                |_, bits| {
+                    runs = bits;
+                    None
+                },
+            );
+            // Each bit comes to say that so many members start there.
+            let mut length = 1;
+            while length < least {
+                let more = length.min(least - length);
+                (runs, length) = (runs & runs >> more, length + more);
+            }
+            if runs != 0 {
+                return start + runs.trailing_zeros() as usize;
+            }
+            start += 65 - least;
+        }
+        bytes.len()
     }
 
     /// Where a run of up to `most` members from `start` ends, and how many it has.

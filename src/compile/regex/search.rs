@@ -88,16 +88,13 @@ impl<'a> Searcher<'a> {
         let first = regex.steps.iter().find(|step| !matches!(step, Step::Save(_)))?;
         let is_anchored = anchor != Anchor::Anywhere || matches!(first, Step::At(Position::Start));
         loop {
-            if let (Some(starts), false) = (&regex.starts, is_anchored) {
-                start = starts.skip(text.bytes, start, true);
-            }
-            // Most runs are too short, which takes no attempt to see.
-            if let (&Step::Run(class, least @ 2.., ..), false, true) = (first, is_anchored, text.is_narrow) {
-                let end = regex.classes[class].skip(text.bytes, start, false);
-                if end - start < least && end < text.bytes.len() {
-                    start = end + 1;
-                    continue;
+            match (first, &regex.starts) {
+                _ if is_anchored => {}
+                (&Step::Run(class, least @ 2.., ..), _) if text.is_narrow => {
+                    start = regex.classes[class].skip_to_run(text.bytes, start, least)
                 }
+                (_, Some(starts)) => start = starts.skip(text.bytes, start, true),
+                _ => {}
             }
             for edge in &mut self.edges[2..] {
                 *edge = UNSET;
