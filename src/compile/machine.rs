@@ -81,6 +81,8 @@ pub enum Stop {
     Declined,
     /// It wants more memory or depth than it may have.
     Exhausted,
+    /// It met an object whose methods may be the user's own code.
+    Foreign,
     Raised(u32),
     /// The job must end, with the error that the machine holds.
     Failed,
@@ -213,6 +215,12 @@ impl<'a> Machine<'a> {
 
     pub(super) fn has_only_declined(&self) -> bool {
         self.stop.get() == Stop::Declined
+    }
+
+    #[cold]
+    pub(super) fn foreign<T>(&self) -> Option<T> {
+        self.stop.set(Stop::Foreign);
+        None
     }
 
     /// Declines, even if an exception was raised.

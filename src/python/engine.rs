@@ -140,6 +140,12 @@ impl Engine {
         (self.state.context.done.load(Relaxed), self.state.context.total.load(Relaxed))
     }
 
+    /// For the engine's own threads: what `call` gives on the thread that is waiting for the step.
+    fn on_calling_thread(&self, py: Python, call: Py<PyAny>) -> PyResult<Py<PyAny>> {
+        let context = &self.state.context;
+        Ok(py.detach(|| context.caller.run(|| context.or_cancel(|| attach(|py| Ok(call.call0(py)?)))))?)
+    }
+
     fn cancel(&self) {
         self.state.context.cancel();
     }

@@ -3,6 +3,7 @@
 import collections
 import os
 import signal
+import threading
 import time
 import traceback
 
@@ -163,6 +164,30 @@ def test_a_job_that_cpython_dominates_moves_to_workers(tmp_path):
     result = rmr.map(tmp_path / "in", tmp_path / "out", mapper=mapper, workers=2)
     assert (list(result), result.counters["map_input_records"]) == ([4] * 4000, 4000)
     assert "after threads had left too much to CPython" in result.explain()
+
+
+def test_a_records_own_methods_run_in_a_worker():
+    class Spy:
+        def __len__(self):
+            return os.getpid()
+
+    [process] = rmr.map(rmr.records([Spy()]), mapper=lambda spy: len(spy), compile="require")
+    pairs = rmr.mapreduce(
+        rmr.records([("a", Spy())]), reducer=lambda _, spies: len(spies[0]), compile="require"
+    )
+    assert os.getpid() not in (process, pairs.to_dict()["a"])
+
+
+def test_a_collection_is_read_on_the_calling_thread():
+    class Rows:
+        def __len__(self):
+            return 3
+
+        def __iter__(self):
+            return (threading.get_ident() for _ in range(3))
+
+    result = rmr.map(rmr.records(Rows()), mapper=lambda thread: thread + 0, workers=2)
+    assert (list(result), "ran on 2 threads" in result.explain()) == ([threading.get_ident()] * 3, True)
 
 
 def test_deep_recursion_and_huge_strings_end_as_in_cpython():

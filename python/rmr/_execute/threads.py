@@ -91,11 +91,12 @@ class _Here:
 
     def __enter__(self) -> tuple[_core.Engine, Host]:
         self._host.poll = lambda: self._state.progress.show(*self._engine.progress)
+        self._host.on_calling_thread = self._engine.on_calling_thread
         return self._engine, self._host
 
     def __exit__(self, failure: object, *_: object) -> None:
         # The engine holds the host, so the host must not hold the engine.
-        self._host.poll = lambda: None
+        self._host.poll, self._host.on_calling_thread = lambda: None, lambda call: call()
         if failure is None:
             self._state.tally.collect(self._engine)
 

@@ -25,6 +25,9 @@ impl Arguments {
         let (m, given) = (frame.m, self.positional.get(frame)?);
 
         let positional = m.slice(given.len() + 1, |at| if at == 0 { first } else { given[at - 1].get() })?;
+        if let [(Some(name), value)] = &self.keywords[..] {
+            return call(positional, &[[Obj::str(m.keep(name.as_bytes())?), value.get(frame)?]]);
+        }
         let mut keywords = Vec::with_capacity(self.keywords.len());
         for (name, value) in &self.keywords {
             match name {

@@ -277,7 +277,7 @@ impl<'a> Dict<'a> {
 
     #[cold]
     fn reindex(&self, m: M<'a>, newest: Obj<'a>) -> Option<()> {
-        let old = self.index.replace(m.slice((2 * self.slots.len()).next_power_of_two(), |_| Cell::new(0))?);
+        let old = self.index.replace(m.slice((3 * self.slots.len()).next_power_of_two(), |_| Cell::new(0))?);
         let enter = |place: usize, key| hash(m, key).map(|hash| self.enter(hash >> 32 << 32 | place as u64));
         if old.is_empty() {
             let mut place = 0;
@@ -327,7 +327,11 @@ impl<'a> Dict<'a> {
 
 impl<'a> Set<'a> {
     pub fn new(m: M<'a>, is_frozen: bool) -> Option<&'a Self> {
-        m.alloc(Self(Dict::over(&[], if is_frozen { Flavor::FrozenSet } else { Flavor::Plain }, None)))
+        m.alloc(Self(Dict::over(
+            m.slots(2 * FEW)?,
+            if is_frozen { Flavor::FrozenSet } else { Flavor::Plain },
+            None,
+        )))
     }
 
     pub fn is_frozen(&self) -> bool {

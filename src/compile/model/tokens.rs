@@ -100,12 +100,13 @@ impl<'a> Machine<'a> {
             Token::DateTime(clock) => return crate::compile::ops::datetime(clock),
             Token::Duration(micros) => Obj::duration(micros),
             Token::Opaque([CLASS_MARK, content @ ..]) => return self.read_instance(content),
+            Token::Opaque(_) => return self.foreign(),
             _ => return None,
         })
     }
 
     fn read_instance(&'a self, mut content: &'a [u8]) -> Out<'a> {
-        let class = self.class_pickled_as(varint::read_bytes(&mut content))?;
+        let class = self.class_pickled_as(varint::read_bytes(&mut content)).or_else(|| self.foreign())?;
         let plain = self.read(&mut content)?;
         let flavor = match self.class(class).form {
             Form::Counter => Flavor::Counter,

@@ -11,10 +11,11 @@ use crate::plan::Function;
 use crate::runtime::{Context, Counters};
 use crate::{Error, Result};
 
-/// Each decline adds one to a function's misses, and each success takes this many away.
-const SUCCESS: u32 = 4;
-/// Past this many misses, most calls go straight to the interpreter.
+/// Each decline adds one to a function's misses, and each success takes one away. Past this many, most calls go
+/// straight to the interpreter.
 const MOST_MISSES: u32 = 256;
+/// A thread's progress is seen only when it ends a split, which is at most about this large.
+const SPLIT_BYTES: u64 = 256 << 10;
 /// Starting workers takes about this long.
 const WORKERS_SECONDS: f64 = 0.1;
 
@@ -24,8 +25,10 @@ pub struct Attempts<'a> {
     context: &'a Context,
     runner: Option<Box<Runner>>,
     misses: u32,
-    /// Where the last call was declined.
-    site: u32,
+    /// The callable and the site of the last decline, and how many calls have been redone for that since it was
+    /// counted.
+    place: (u32, u32),
+    redone: u64,
     pub counters: Counters,
 }
 
@@ -39,7 +42,15 @@ pub struct Given<'a, L: ?Sized> {
 
 impl<'a> Attempts<'a> {
     pub fn new(job: &'a RecordJob, context: &'a Context) -> Self {
-        Self { job, context, runner: None, misses: 0, site: 0, counters: Counters::default() }
+        Self {
+            job,
+            context,
+            runner: None,
+            misses: 0,
+            place: (0, 0),
+            redone: 0,
+            counters: Counters::default(),
+        }
     }
 
     /// Says whether compiled code finished the call.
@@ -58,8 +69,8 @@ impl<'a> Attempts<'a> {
             return Ok(false);
         };
         if self.misses > MOST_MISSES {
-            self.misses -= 1;
-            return Ok(self.note_redone(function));
+            (self.misses, self.redone) = (self.misses - 1, self.redone + 1);
+            return Ok(false);
         }
 
         match runner.run(
@@ -69,7 +80,7 @@ impl<'a> Attempts<'a> {
             work,
         )? {
             Ok(()) => {
-                self.misses = self.misses.saturating_sub(SUCCESS);
+                self.misses = self.misses.saturating_sub(1);
                 Ok(true)
             }
             // Much made of little may be a loop with no end, which must not use up the caller's memory.
@@ -78,18 +89,29 @@ impl<'a> Attempts<'a> {
             {
                 Err(Error::NeedsWorkers)
             }
+            // A mapper's own values are known to be harmless. Other objects may do anything to the caller's process.
+            Err((Stop::Foreign, _))
+                if self.context.settings.hands_over
+                    && (given.place.is_some() || self.job.passes_records()) =>
+            {
+                Err(Error::NeedsWorkers)
+            }
             Err((_, site)) => {
-                self.misses += if self.misses == MOST_MISSES { 32 } else { 1 };
-                self.site = site;
-                Ok(self.note_redone(function))
+                self.misses += if self.misses == MOST_MISSES { 64 } else { 1 };
+                if self.place != (function.callable, site) {
+                    self.count_redone();
+                }
+                (self.place, self.redone) = ((function.callable, site), self.redone + 1);
+                Ok(false)
             }
         }
     }
 
     #[cold]
-    fn note_redone(&mut self, function: Function) -> bool {
-        *self.counters.redone.entry((function.callable, self.site)).or_default() += 1;
-        false
+    fn count_redone(&mut self) {
+        if self.redone > 0 {
+            *self.counters.redone.entry(self.place).or_default() += std::mem::take(&mut self.redone);
+        }
     }
 
     /// Runs what calls the interpreter. Unless the job `hands_over`, that is held already, or takes itself.
@@ -123,6 +145,7 @@ impl<'a> Attempts<'a> {
 impl Drop for Attempts<'_> {
     fn drop(&mut self) {
         if self.runner.is_some() || self.context.settings.hands_over {
+            self.count_redone();
             self.context.add(std::mem::take(&mut self.counters));
         }
     }
@@ -156,12 +179,11 @@ impl Waits {
         };
         let (seconds, waited) = (first.elapsed().as_secs_f64(), self.nanoseconds.load(Relaxed) as f64 / 1e9);
         let (done, total) = (context.done.load(Relaxed), context.total.load(Relaxed));
-        // Before a first split is done, and where the input's size is unknown, a few times as much is expected.
-        let to_come = match done.saturating_sub(done_before) {
-            since @ 1.. if total > done => seconds * (total - done) as f64 / since as f64,
-            _ => 4.0 * seconds,
-        };
-        seconds > 0.01
+        // Where the input's size is unknown, a few times as much is expected.
+        let since = done.saturating_sub(done_before) + SPLIT_BYTES.min(total / 16) * context.threads() as u64;
+        let to_come =
+            if total > done { seconds * (total - done) as f64 / since.max(1) as f64 } else { 4.0 * seconds };
+        seconds > 0.005
             && waited > 0.4 * seconds * context.threads() as f64
             && to_come > 2.0 * WORKERS_SECONDS + self.started.elapsed().as_secs_f64() / 2.0
     }

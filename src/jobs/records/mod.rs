@@ -24,7 +24,7 @@ use crate::groups::Merging;
 use crate::input::Wants;
 use crate::pipeline::sorted::Sorted;
 use crate::pipeline::{Buffer, Job, Mapper, Needs, Reducer, ShuffleJob};
-use crate::plan::{Kernel, Plan};
+use crate::plan::{Kernel, Plan, Step};
 use crate::runtime::{Context, Settings};
 use crate::shuffle::Together;
 use crate::typed::Layout;
@@ -39,6 +39,11 @@ pub struct RecordJob {
 impl RecordJob {
     pub fn new(plan: &Plan, interpreter: Box<dyn Interpreter>, program: Option<Arc<Program>>) -> Self {
         Self { plan: plan.clone(), interpreter, program, waits: attempts::Waits::new() }
+    }
+
+    /// Whether any input's records reach the shuffle as they are.
+    fn passes_records(&self) -> bool {
+        self.plan.inputs.iter().any(|input| !matches!(input.step, Step::Map(_)))
     }
 }
 
