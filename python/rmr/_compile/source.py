@@ -9,6 +9,7 @@ import __future__
 
 import ast
 import functools
+import itertools
 import os
 import sys
 import types
@@ -136,9 +137,10 @@ def _compiled(
 
         copies: dict[int, Any] = {}
         statement = copy.deepcopy(statement, copies)
-        for number, node in enumerate(found, len(text)):
+        for node, number in zip(found, itertools.count(len(text), len(text)), strict=False):
+            # All of it moves, since the breaks between its lines show in its code.
             twin, candidates[number] = copies[id(node)], node
-            twin.lineno, twin.end_lineno = number, number + 1
+            ast.increment_lineno(twin, number - twin.lineno)
     try:
         code = compile(ast.Module([*before, statement], []), "", "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError):
