@@ -26,7 +26,7 @@ ROWS = [
         "py-four-lines",
         ["four-lines"],
         partial(with_rmr.mapreduce, PY_WORDCOUNT),
-        targets=[under_milliseconds(250)],
+        targets=[under_milliseconds(8)],
     ),
     *(_workers(*job, 2, 1, faster(1.7, "rmr-1"), serial_share("rmr-1")) for job in BUILTINS),
     *(_workers(*job, 2, 1, serial_share("rmr-1")) for job in PYTHON),

@@ -9,7 +9,6 @@ import __future__
 
 import ast
 import functools
-import itertools
 import os
 import sys
 import types
@@ -107,45 +106,45 @@ def _find(text: str, code: types.CodeType, line: int) -> Definition | None:
     for statement in statements:
         if not _first_line(statement) <= line <= (statement.end_lineno or 0):
             continue
-        # A method's call compiles differently on a name that a file imports, but not in a notebook's cell.
-        for before in (imports, []):
-            candidates, codes = _compiled(text, statement, before, code.co_name, line, flags)
-            for own in codes:
-                if (
-                    own.co_firstlineno in candidates
-                    and own.co_name == code.co_name
-                    and _meaning(own) == wanted
-                ):
-                    return candidates[own.co_firstlineno]
+        candidates = [
+            node
+            for node in _around(statement, line)
+            if isinstance(node, ast.FunctionDef | ast.Lambda)
+            and (_first_line(node), getattr(node, "name", "<lambda>")) == (line, code.co_name)
+        ]
+        for node in candidates:
+            own, first = (statement, line) if len(candidates) == 1 else _moved(statement, node, len(text))
+            # A method's call compiles differently on a name that a file imports, but not in a notebook's
+            # cell.
+            if any(
+                _meaning(_code([*before, own], first, code.co_name, flags)) == wanted
+                for before in (imports, [])
+            ):
+                return node
     return None
 
 
-def _compiled(
-    text: str, statement: ast.stmt, before: list[ast.stmt], name: str, line: int, flags: int
-) -> tuple[dict[int, Definition], list[types.CodeType]]:
-    """The definitions that may be the one, by their code's first lines, and all of the statement's code."""
-    found = [
-        node
-        for node in _around(statement, line)
-        if isinstance(node, ast.FunctionDef | ast.Lambda)
-        and (_first_line(node), getattr(node, "name", "<lambda>")) == (line, name)
-    ]
-    candidates = {line: found[0]} if len(found) == 1 else {}
-    if len(found) > 1:
-        # Only a line number leads back from code to its tree, so each lambda of a copy is given its own.
-        import copy
+def _moved(statement: ast.stmt, node: Definition, lines: int) -> tuple[ast.stmt, int]:
+    """Only a line leads back from code to its tree, so one of several lambdas is moved down in a copy."""
+    import copy
 
-        copies: dict[int, Any] = {}
-        statement = copy.deepcopy(statement, copies)
-        for node, number in zip(found, itertools.count(len(text), len(text)), strict=False):
-            # All of it moves, since the breaks between its lines show in its code.
-            twin, candidates[number] = copies[id(node)], node
-            ast.increment_lineno(twin, number - twin.lineno)
+    copies: dict[int, Any] = {}
+    statement = copy.deepcopy(statement, copies)
+    twin = copies[id(node)]
+    # Its defaults are not part of its code, and may be lambdas too.
+    arguments, twin.args = twin.args, None
+    ast.increment_lineno(twin, lines)
+    twin.args = arguments
+    return statement, twin.lineno
+
+
+def _code(statements: list[ast.stmt], line: int, name: str, flags: int) -> types.CodeType | None:
+    """The outermost of this name that starts on the line."""
     try:
-        code = compile(ast.Module([*before, statement], []), "", "exec", flags, dont_inherit=True)
+        whole = compile(ast.Module(statements, []), "", "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError):
-        return {}, []
-    return candidates, codes_in(code)
+        return None
+    return next((own for own in codes_in(whole) if (own.co_firstlineno, own.co_name) == (line, name)), None)
 
 
 def _around(statement: ast.stmt, line: int) -> list[ast.AST]:
