@@ -6,7 +6,8 @@ import functools
 import importlib
 import re
 import sys
-import warnings
+
+from rmr._base.code import without_warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,8 +27,7 @@ class _Unfit(Exception):
 def translate(pattern: str | bytes, flags: int) -> dict[str, Any] | str:
     """The fields of `Syntax`, or else what the pattern has that is not compiled."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with without_warnings():
             parsed = _PARSER.parse(pattern, flags)
         flags = int(parsed.state.flags) | (re.ASCII if isinstance(pattern, bytes) else 0)
         parts = _Translation().parts(parsed, flags, repeats=False, forbids="")

@@ -12,9 +12,8 @@ import functools
 import os
 import sys
 import types
-import warnings
 
-from rmr._base.code import codes_in
+from rmr._base.code import codes_in, without_warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,9 +33,7 @@ def definition(function: types.FunctionType, texts: dict[str, str]) -> Definitio
     """`texts` has sources that this process may not find by itself, and gains the one that is used."""
     code = function.__code__
     for text in _texts(function, texts):
-        # A warning about the source was given when it was first compiled.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with without_warnings():
             found = _find(text, code, code.co_firstlineno)
         if found:
             texts[code.co_filename] = text
