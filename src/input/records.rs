@@ -89,8 +89,11 @@ fn for_each_row(chunk: Chunk, csv: &Csv, mut visit: impl FnMut(Record) -> Result
     let columns = Columns::new(csv, header, is_raw).map_err(|cause| chunk.source.error(None, cause))?;
     let (is_list, is_clean) = (header.names.is_empty(), is_raw || simdutf8::basic::from_utf8(bytes).is_ok());
     let (mut rows, mut passed) = (Rows::new(header.grammar, bytes), Counters::default());
+    let mut has_used_arena = true;
     while let Some(row) = rows.next() {
-        arena.reset();
+        if std::mem::take(&mut has_used_arena) {
+            arena.reset();
+        }
         let (span, cells) = match row {
             Row::Whole(_) if rows.is_blank() => {
                 if rows.fields.len() > 1 {
@@ -114,6 +117,7 @@ fn for_each_row(chunk: Chunk, csv: &Csv, mut visit: impl FnMut(Record) -> Result
                 )),
             ),
         };
+        has_used_arena = !cells.as_ref().is_ok_and(|cells| cells.values.is_empty());
         let table: &dyn Table;
         let content = match &cells {
             Err(cause) => Content::Bad(cause),

@@ -9,7 +9,7 @@ use super::special::{Meaning, Special};
 use super::time::{Clock, DAY};
 use super::token::{Token, UNITS};
 use super::varint::{take, take_array};
-use crate::runtime::platform::{Span, for_each_mask};
+use crate::runtime::platform::{Lanes, Span, for_each_mask};
 
 pub const MAX_DEPTH: usize = 100;
 
@@ -62,6 +62,8 @@ pub const END: u8 = 0;
 /// From here up to `WIDE_END`, floats skip integers, so a number also holds its distance from the float.
 const WIDE_START: f64 = (1_u64 << 53) as f64;
 const WIDE_END: f64 = u64::MAX as f64;
+/// The bytes that a nested string escapes.
+const BELOW_TWO: [Span; 1] = [Span::new(0, 1)];
 /// Enough for 2^63 days in nanoseconds.
 const TIME_BYTES: usize = 14;
 
@@ -131,8 +133,12 @@ fn is_wide(below: f64) -> bool {
 #[inline(always)]
 pub fn write_string(out: &mut Vec<u8>, kind: Kind, bytes: &[u8], nested: bool) {
     // With its kind and its end, such a string is one move.
-    if nested && bytes.len() <= 14 && is_above_one(bytes) {
-        return short::put(out, (short::words(bytes) << 8 | kind as u128).to_le_bytes(), bytes.len() + 2);
+    if nested && bytes.len() <= 14 {
+        let words = short::words(bytes);
+        // The zeros after the string are below two, so the first such byte shows whether it has any itself.
+        if Lanes::new(&words.to_le_bytes()).within_any(&BELOW_TWO).trailing_zeros() as usize == bytes.len() {
+            return short::put(out, (words << 8 | kind as u128).to_le_bytes(), bytes.len() + 2);
+        }
     }
     out.push(kind as u8);
     if !nested {
@@ -148,8 +154,7 @@ pub fn write_string(out: &mut Vec<u8>, kind: Kind, bytes: &[u8], nested: bool) {
 
 #[inline(always)]
 fn is_above_one(bytes: &[u8]) -> bool {
-    for_each_mask(bytes, |lanes| lanes.within_any(&[Span::new(0, 1)]), |_, bits| (bits == 0).then_some(()))
-        .is_some()
+    for_each_mask(bytes, |lanes| lanes.within_any(&BELOW_TWO), |_, bits| (bits == 0).then_some(())).is_some()
 }
 
 /// Dates, times and durations.

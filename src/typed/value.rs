@@ -245,6 +245,13 @@ impl<'a> Value<'a> {
         })
     }
 
+    /// As `view`, for the commonest case, with no jump by the tag.
+    #[inline(always)]
+    pub fn as_str(self) -> Option<&'a [u8]> {
+        (self.head as u8 == Tag::Str as u8).then_some(())?;
+        if let View::Scalar(Token::Str(text)) = self.view() { Some(text) } else { None }
+    }
+
     /// The value's one token, if it is no container.
     #[inline(always)]
     pub fn token(self) -> Option<Token<'a>> {

@@ -205,19 +205,22 @@ impl<'a> Dict<'a> {
         Some(if place == 0 { Obj::ABSENT } else { self.slots.items()[place].get() })
     }
 
+    #[inline]
     fn find_in_row(&self, m: M<'a>, key: Obj<'a>, hint: Option<&Hint>) -> Out<'a> {
         if let (Some(row), Some(name)) = (self.row.get(), key.as_str()) {
             let found = hint.map_or_else(|| row.names.find_text(name), |hint| hint.column(row.names, name));
             let Some(found) = found else { return Some(Obj::ABSENT) };
             // A list or a dict must be the same one each time, so the row is copied in for those.
             let cell = row.table.cell(row.number, found);
-            if let crate::typed::View::Scalar(Token::Str(text)) = cell.view() {
-                return Some(Obj::str(text));
-            } else if let Some(token) = cell.token() {
-                return m.of_token(token);
-            }
+            return cell.as_str().map(Obj::str).or_else(|| self.find_other(m, key, cell.token()));
         }
-        self.filled(m)?.find_filled(m, key)
+        self.find_other(m, key, None)
+    }
+
+    /// `cell` is the key's own, if it is known and is no container.
+    #[inline(never)]
+    fn find_other(&self, m: M<'a>, key: Obj<'a>, cell: Option<Token<'a>>) -> Out<'a> {
+        cell.map_or_else(|| self.filled(m)?.find_filled(m, key), |token| m.of_token(token))
     }
 
     /// The dict's own key that equals this one, which is absent if there is none.

@@ -14,8 +14,10 @@ pub const CLASS_MARK: u8 = 0;
 impl<'a> Machine<'a> {
     #[inline(always)]
     pub fn of_value(&'a self, value: Value<'a>) -> Out<'a> {
+        if let Some(text) = value.as_str() {
+            return Some(Obj::str(text));
+        }
         match value.view() {
-            View::Scalar(Token::Str(text)) => Some(Obj::str(text)),
             View::Row(table, row) => Dict::of_row(self, *table, row),
             other => self.of_view(other),
         }
