@@ -86,6 +86,10 @@ def is_own(status: os.stat_result) -> bool:
     return sys.platform == "win32" or status.st_uid == os.geteuid()
 
 
+def host_name() -> str:
+    return os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
+
+
 def is_mount(path: str) -> bool:
     """Unlike `os.path.ismount`, also true of a directory bound from the same disk."""
     # Linux refuses to rename between mounts before it looks for the file, which here does not exist.

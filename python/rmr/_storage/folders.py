@@ -2,10 +2,14 @@
 
 A folder has two locks. Its user holds `lock`. Whoever tries for that first takes `gate`, which a sweep
 keeps until it is done. So a job can tell a sweep, which is worth waiting for, from a rival, which is not.
+
+On some network mounts a lock counts only on its own host. So a folder also holds a mark that names its user's
+host, and no other host sweeps it. A folder that another host may want too has that mark touched while in use.
 """
 
 from __future__ import annotations
 
+import _thread
 import errno
 import os
 import stat
@@ -25,6 +29,9 @@ if TYPE_CHECKING:
 # The underscore keeps it from being read, should `tmp_dir` lie in an input.
 _SCRATCH = "_rmr-scratch-"
 _SWEEP_SECONDS = 10
+_HOST = "host-"
+# A mark that stands still for this long is a dead job's.
+BEAT_SECONDS, DEAD_SECONDS = 1.0, 10.0
 
 
 def token() -> str:
@@ -44,12 +51,16 @@ class LockedFolder:
         self._tidy = tidy
         self._locks: dict[str, int] = {}
         self._owner = os.getpid()
+        self._is_made = False
+        self._mark = self.child(_HOST + os.fsencode(platform.host_name()).hex()[:200])
+        # Held for as long as the mark is to be touched.
+        self._beating: _thread.LockType | None = None
         self._doomed = f"{path[: path.rindex('-')]}-{token()}"
 
     @classmethod
     def claim(cls, path: str, tidy: Tidy | None = None) -> LockedFolder | None:
         """Makes the folder, or takes over a dead one. None if it is in use or another user's."""
-        folder, deadline = cls(path, tidy), time.monotonic() + _SWEEP_SECONDS
+        folder, deadline = cls(path, tidy), time.monotonic() + _SWEEP_SECONDS + DEAD_SECONDS
         try:
             while time.monotonic() < deadline:
                 if (is_free := folder._try_claim()) is not None:
@@ -65,13 +76,14 @@ class LockedFolder:
         """None if it is too early to tell."""
         try:
             os.mkdir(self.path, 0o700)
+            self._is_made = True
         except FileExistsError:
-            pass
+            self._is_made = False
         try:
             if not self._is_own():
                 return False
             if self._lock("gate"):
-                is_free = self._lock("lock")
+                is_free = self._lock("lock") and self._outlast_other_hosts()
                 self._unlock("gate")
                 return is_free
         except FileNotFoundError:
@@ -80,7 +92,48 @@ class LockedFolder:
 
     def _is_own(self) -> bool:
         status = os.lstat(self.path)
-        return stat.S_ISDIR(status.st_mode) and platform.is_own(status)
+        if not stat.S_ISDIR(status.st_mode):
+            return False
+        return self._is_made or platform.is_own(status) or _is_ours_there(status, os.path.dirname(self.path))
+
+    def _other_marks(self) -> dict[str, int]:
+        """Those of other hosts, and when each was touched."""
+        marks = {}
+        for path in map(self.child, os.listdir(self.path)):
+            if path.startswith(self.child(_HOST)) and path != self._mark:
+                # NFS asks its server for the time only when the file is opened.
+                with open(path, "rb") as mark:
+                    marks[path] = os.fstat(mark.fileno()).st_mtime_ns
+        return marks
+
+    def _put_mark(self) -> bool:
+        """Lets go of the folder if another host has it. Of two that come at once, one sees the other."""
+        has_it = False
+        try:
+            if not self._other_marks():
+                os.close(os.open(self._mark, os.O_WRONLY | os.O_CREAT, 0o600))
+                if not (has_it := not self._other_marks()):
+                    os.unlink(self._mark)
+        finally:
+            if not has_it:
+                self._unlock("lock")
+        return has_it
+
+    def _outlast_other_hosts(self) -> bool | None:
+        """Whether this host has the folder now. It waits to see whether another host's job is alive."""
+        if self._put_mark():
+            # Only an output's folder has something to tidy, and a name that another job can want.
+            if self._tidy:
+                self._beating = _keep_touching(self._mark)
+            return True
+        marks, deadline = self._other_marks(), time.monotonic() + DEAD_SECONDS
+        while marks and time.monotonic() < deadline:
+            time.sleep(BEAT_SECONDS / 10)
+            if (now := self._other_marks()) != marks:
+                return False if now.keys() == marks.keys() else None
+        for mark in marks:
+            os.unlink(mark)
+        return None
 
     def _lock(self, name: str) -> bool:
         """Raises FileNotFoundError if its last holder has removed the folder meanwhile."""
@@ -103,6 +156,9 @@ class LockedFolder:
         os.close(self._locks.pop(name))
 
     def _release(self) -> None:
+        if beating := self._beating:
+            self._beating = None
+            beating.release()
         for name in [*self._locks]:
             self._unlock(name)
 
@@ -118,7 +174,7 @@ class LockedFolder:
 
     def remove_if_abandoned(self) -> None:
         try:
-            is_abandoned = self._is_own() and self._lock("gate") and self._lock("lock")
+            is_abandoned = self._is_own() and self._lock("gate") and self._lock("lock") and self._put_mark()
         except OSError:
             is_abandoned = False
         except BaseException:
@@ -156,6 +212,35 @@ class LockedFolder:
             # Windows renames no folder that holds an open file, and a full disk may have no room for a name.
             self._release()
             _core.remove_tree(self.path)
+
+
+def _is_ours_there(status: os.stat_result, folder: str) -> bool:
+    """Whether this has the owner that our new files in the folder get. A mount may make that another."""
+    probe = os.path.join(folder, f".rmr-probe-{token()}")
+    try:
+        os.close(os.open(probe, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    except OSError:
+        return False
+    try:
+        return os.lstat(probe).st_uid == status.st_uid
+    finally:
+        os.unlink(probe)
+
+
+def _keep_touching(path: str) -> _thread.LockType:
+    """Until the lock that it returns is released."""
+
+    def beat() -> None:
+        while not going.acquire(timeout=BEAT_SECONDS):
+            try:
+                os.utime(path)
+            except OSError:
+                continue
+
+    going = _thread.allocate_lock()
+    going.acquire()
+    _thread.start_new_thread(beat, ())
+    return going
 
 
 def sweep(parent: str, mark: str, tidy: Tidy | None = None) -> None:
