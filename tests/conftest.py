@@ -28,6 +28,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--functions", choices=["interpreted", "declining"], help="how every job runs its functions"
     )
+    parser.addoption("--servers", action="store_true", help="also test against the servers in docs/remote.md")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("servers"):
+        items[:] = [item for item in items if not item.get_closest_marker("servers")]
 
 
 @pytest.fixture(autouse=True)

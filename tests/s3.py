@@ -10,13 +10,16 @@ KEY, SECRET = "dummy-key-id", "dummy/secret+key"
 
 
 class Server:
-    """`requests` logs each `(method, path, range)`. `fault(method, path)` may give it an error status."""
+    """`requests` logs each `(method, path, range)`. `fault(method, path)` may give it an error status.
+
+    `detour(method, path, query)` may give it a body as bytes, or another query.
+    """
 
     def __init__(self, application):
         self._application = application
         self._lock = threading.Lock()
         self.requests = []
-        self.fault = None
+        self.fault = self.detour = self.authorization = None
 
     def __call__(self, environ, start_response):
         method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"]
@@ -26,6 +29,12 @@ class Server:
             start_response(f"{status} Failed", [("Content-Type", "application/xml")])
             # S3 too repeats the key in some of its errors.
             return [f"<Error><Code>AccessDenied</Code><Message>Not for {KEY}</Message></Error>".encode()]
+        self.authorization = environ.get("HTTP_AUTHORIZATION")
+        if self.detour:
+            if isinstance(answer := self.detour(method, path, environ["QUERY_STRING"]), bytes):
+                start_response("200 OK", [("Content-Type", "application/xml")])
+                return [answer]
+            environ["QUERY_STRING"] = answer
         # moto's objects are not safe to read from two threads.
         with self._lock:
             return list(self._application(environ, start_response))
@@ -50,6 +59,10 @@ class Bucket:
             self._backend.put_object(
                 self.name, key, content.encode() if isinstance(content, str) else content
             )
+
+    def uploads(self):
+        """How many are unfinished."""
+        return len(self._backend.get_bucket(self.name).multiparts)
 
     def read(self, prefix=""):
         """`{key: bytes}` for all objects under `prefix`, which is left off."""
@@ -84,4 +97,4 @@ def s3_server():
 def s3(s3_server):
     s3_server.requests.clear()
     yield Bucket(s3_server)
-    s3_server.fault = None
+    s3_server.fault = s3_server.detour = None

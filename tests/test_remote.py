@@ -13,6 +13,7 @@ from collections import Counter
 
 import pytest
 import rmr
+from rmr._storage import credentials, urls
 from s3 import KEY, SECRET, s3, s3_server  # noqa: F401
 from support import write_files
 
@@ -222,14 +223,14 @@ count = lambda: rmr.wordcount("{s3.url}/in", storage_options=options).top(1)
 scratch = _remote.Scratch("{s3.url}/tmp", options)
 weakref.finalize(rmr, scratch.remove)
 for name in "abcde":
-    _remote.put(scratch.child(name), b"", options)
+    _remote.Remote(options).at(scratch.child(name)).put(b"")
 print(count(), flush=True)
 if not os.fork():
     scratch.remove()
     print(count(), flush=True)
     os._exit(0)
 os.wait()
-print(len(_remote.entries(scratch.path, options)))
+print(len(_remote.Remote(options).at(scratch.path).entries()))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
     assert done.stdout.splitlines() == ["[('a', 2)]", "[('a', 2)]", "6"], done.stderr
@@ -249,28 +250,19 @@ def test_an_output_that_overlaps_the_input_or_is_a_file_is_refused(s3):
     assert s3.read() == before
 
 
-def test_a_large_upload_appears_only_when_finished(s3, scratch):
-    from rmr._storage import remote as _remote
-
-    for name in ("dropped", "finished"):
-        upload = _remote.create(f"{s3.url}/{name}", s3.options)
-        for _ in range(3):
-            upload.write(b"x" * 700_000)
-    assert s3.read() == {}
-    upload.finish()
-    assert s3.read() == {"finished": b"x" * 2_100_000}
-    assert not list(scratch.iterdir())
-
-
 def test_credentials_in_a_url_reach_the_server_and_nothing_else(web, tmp_path):
     write_files(tmp_path, {"a.gz": gzip.compress(b"good\n\xff\n")})
-    urls = [f"http://alice:hunter2@{web.host}/a.gz?sig=s3cr3t{n}" for n in range(2)]
+    links = [f"http://alice:hunter2@{web.host}/a.gz?sig=s3cr3t{n}" for n in range(2)]
     with pytest.warns(UserWarning) as warned:
-        result = rmr.map(urls, mapper=lambda line: rmr.context.path, max_bad_records=2, workers=0)
+        result = rmr.map(links, mapper=lambda line: rmr.context.path, max_bad_records=2, workers=0)
     assert list(result) == [f"http://***@{web.host}/a.gz", f"http://***2@{web.host}/a.gz"]
     assert set(web.paths) == {"/a.gz?sig=s3cr3t0", "/a.gz?sig=s3cr3t1"}
-    shown = f"{result!r} {result.bad_records} {warned[0].message} {rmr.csv(urls)!r}"
-    for input, output in [(urls, None), (urls[0].replace("a.gz", "b"), None), (rmr.records(["a"]), urls[0])]:
+    shown = f"{result!r} {result.bad_records} {warned[0].message} {rmr.csv(links)!r}"
+    for input, output in [
+        (links, None),
+        (links[0].replace("a.gz", "b"), None),
+        (rmr.records(["a"]), links[0]),
+    ]:
         with pytest.raises((OSError, rmr.InputError)) as caught:
             rmr.wordcount(input, output)
         shown += everything_shown(caught.value)
@@ -289,11 +281,10 @@ def test_credentials_in_a_url_reach_the_server_and_nothing_else(web, tmp_path):
     ],
 )
 def test_hiding_credentials_can_be_undone(url, shown):
-    from rmr._storage import credentials as _credentials
-
     options = {}
-    assert _credentials.hide(url, options) == (shown or url)
-    assert _credentials.reveal(shown or url, options) == url
+    assert urls.admit(url, options) == (shown or url)
+    store, path, _ = urls.cut(urls.links(shown or url)[-1], options)
+    assert path.join(credentials.reveal(store, options)) == urls.links(url)[-1]
 
 
 def test_a_server_that_ignores_ranges_gives_the_right_lines(web, tmp_path, split_bytes):

@@ -136,6 +136,16 @@ class Sources:
         size: int | None,
         rows: int | None = None,
     ) -> None: ...
+    def add_remote(
+        self,
+        input: Input,
+        url: str,
+        path: str,
+        size: int,
+        version: str,
+        in_order: bool = False,
+        has_exact_size: bool = True,
+    ) -> None: ...
     def add_local(self, input: Input, paths: list[str], threads: int) -> list[str]: ...
     def add_listed(self, input: Input, path: str) -> int | None: ...
     def split_as_hadoop(self, host: Any, size: int, in_lines: bool) -> int: ...

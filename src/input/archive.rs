@@ -7,7 +7,7 @@ use liblzma::stream as lzma;
 
 use super::bzip2_blocks::Blocks;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub enum Archive {
     Gzip,
     Bzip2,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::splits::{piece, seekable_range};
+use super::splits::{piece, seekable_ranges};
 use super::{Piece, Source};
 use crate::Result;
 use crate::runtime::Context;
@@ -14,9 +14,10 @@ pub fn divide(context: &Context, sources: &[Arc<Source>], count: u64) -> Result<
     let share = sources.iter().map(|source| weight(source)).sum::<u64>().div_ceil(count).max(1);
     let (mut lists, mut room) = (Vec::<Vec<Piece>>::new(), 0);
     let pieces = sources.iter().cloned().map(Piece::Whole).collect();
-    for whole in super::csv_ranges::cut(context, pieces, (share / 8).clamp(1, 8 << 20), context.threads())? {
+    let pieces = super::csv_ranges::cut(context, pieces, (share / 8).clamp(1, 8 << 20), context.threads())?;
+    let ranges = seekable_ranges(&*context.host, &pieces, |source| weight(source) <= share / 4 + 1)?;
+    for (whole, mut rest) in pieces.iter().zip(ranges) {
         let source = whole.source();
-        let mut rest = seekable_range(&*context.host, &whole, weight(source) <= share / 4 + 1)?;
         loop {
             if room == 0 {
                 lists.push(Vec::new());

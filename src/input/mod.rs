@@ -4,6 +4,7 @@
 //! of small files, or the next portion of a stream. `read` turns a piece into `Chunk`s, and `records` a chunk
 //! into values.
 
+pub mod ahead;
 mod archive;
 mod bad_records;
 mod boundary;
@@ -28,5 +29,5 @@ pub use csv_columns::{CsvColumns, csv_columns};
 pub use divide::divide;
 pub use read::{Reading, Wants};
 pub use records::{Content, for_each_record};
-pub use source::{Encoding, Piece, Reader, Rows, Source};
+pub use source::{Encoding, Piece, Reader, Rows, Source, Version};
 pub use splits::{Position, Split, SplitSizes, Splits, Supply};

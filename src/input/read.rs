@@ -133,8 +133,8 @@ impl<'a> Reading<'a> {
     fn load(&mut self, source: &Arc<Source>, range: Range<u64>) -> Result<(u64, Range<usize>)> {
         let (boundary, mut size) =
             (Boundary::of(&source.reader.format, self.wants), source.size.unwrap_or(0));
-        let (base, limit) = (range.start.saturating_sub(1), self.context.record_limit());
-        let mut filled = self.read_to(source, base, 0, size.min(range.end + OVERSHOOT))?;
+        let (Range { start: base, end }, limit) = (first_read(&range, size), self.context.record_limit());
+        let mut filled = self.read_to(source, base, 0, end)?;
         let mut nominal_end = (range.end - base) as usize;
         let start = match range.start {
             0 if source.reader.encoding != Encoding::Raw && self.buffer[..filled].starts_with(utf8::MARK) => {
@@ -220,6 +220,11 @@ impl<'a> Reading<'a> {
             _ => visit(chunk, None),
         }
     }
+}
+
+/// The bytes that most likely hold all records which start in `range`, and show where the first does.
+pub(super) fn first_read(range: &Range<u64>, size: u64) -> Range<u64> {
+    range.start.saturating_sub(1)..size.min(range.end + OVERSHOOT)
 }
 
 /// Leaves out a byte-order mark at the start of any line, where files that were joined each have one.

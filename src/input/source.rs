@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::ahead::{self, Blocks};
 use super::archive::Archive;
 use super::hadoop_splits::HadoopSplit;
 use super::stamp::{Change, Stamp};
@@ -15,7 +16,7 @@ use crate::error::{BadRecord, Blame, Message, message};
 use crate::formats::csv::Header;
 use crate::formats::head::{self, HEAD_BYTES};
 use crate::formats::{Format, utf8};
-use crate::runtime::{Host, platform};
+use crate::runtime::{Context, Expected, Host, platform};
 use crate::{Error, Location, Result};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,12 +50,26 @@ pub struct Rows {
     pub folders: Vec<u8>,
 }
 
+/// A remote file as it was listed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Version {
+    /// Each read names this, and fails if the file is another by then. Only the host knows what it means.
+    pub tag: String,
+    /// Whether reaching a byte takes reading all before it.
+    pub in_order: bool,
+    /// Whether the size is only a guess, so that the file ends where a read comes back short.
+    pub is_inexact: bool,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Source {
     pub location: Location,
     /// Unknown for a pipe.
     pub size: Option<u64>,
     pub stamp: Option<Stamp>,
+    pub version: Version,
+    /// What its name says that it is.
+    pub named_archive: Option<Archive>,
     pub rows: Option<Rows>,
     /// Set once a CSV file has been cut: each of its ranges is then exactly some whole rows.
     pub header: Option<Arc<Header>>,
@@ -103,10 +118,16 @@ impl Piece {
 
 impl Source {
     pub fn new(location: Location, size: Option<u64>, reader: &Arc<Reader>) -> Self {
+        let named_archive = match &location {
+            Location::Local(path) => Archive::of(path.as_encoded_bytes()),
+            _ => None,
+        };
         Self {
             location,
             size,
             stamp: None,
+            version: Version::default(),
+            named_archive,
             rows: None,
             header: None,
             first_row: 0,
@@ -122,6 +143,11 @@ impl Source {
         Self { stamp: Stamp::of(metadata), ..source }
     }
 
+    pub fn remote(url: String, path: &str, size: u64, version: Version, reader: &Arc<Reader>) -> Self {
+        let named_archive = Archive::of(path.as_bytes());
+        Self { version, named_archive, ..Self::new(Location::Remote(url), Some(size), reader) }
+    }
+
     /// The file as its user knows it. Stored records and those in memory have none.
     pub fn path(&self) -> Option<std::ffi::OsString> {
         let is_known = self.location != Location::Memory && !matches!(self.reader.format, Format::Stored(_));
@@ -129,13 +155,7 @@ impl Source {
     }
 
     pub fn archive(&self) -> Option<Archive> {
-        let name = match &self.location {
-            // In a chain such as `tar://a.txt::b.tar.gz`, the first link that has a path is the file itself.
-            Location::Remote(url) => url.split("::").find(|link| link.contains("://"))?.as_bytes(),
-            Location::Local(path) => path.as_encoded_bytes(),
-            Location::Standard | Location::Memory => return None,
-        };
-        Archive::of(name).filter(|_| self.rows.is_none())
+        self.named_archive.filter(|_| self.rows.is_none())
     }
 
     pub fn stored_bytes(&self) -> Option<u64> {
@@ -159,17 +179,24 @@ impl Source {
 
     /// Whether a reader can start in the middle. A file that would be misread is left to a stream, which says why.
     pub fn is_seekable(&self, host: &dyn Host) -> Result<bool> {
-        let (Some(size), None) = (self.size, self.archive()) else { return Ok(false) };
+        if self.size.is_none() || self.archive().is_some() || self.version.is_inexact {
+            return Ok(false);
+        }
         let Reader { format, encoding, .. } = &*self.reader;
         if !format.is_lines() || matches!(encoding, Encoding::Codec(_)) {
             return Ok(!format.is_text());
         }
         self.take_sample()?;
-        let head = &mut [0; HEAD_BYTES][..size.min(HEAD_BYTES as u64) as usize];
-        Ok(*encoding != Encoding::Utf8 || {
-            self.read_exact_at(host, 0, head)?;
-            utf8::marked_codec(head).is_none() && head::misfit(format, head).is_none()
-        })
+        let Some(range) = self.head() else { return Ok(true) };
+        let head = &mut [0; HEAD_BYTES][..range.end as usize];
+        self.read_exact_at(host, 0, head)?;
+        Ok(utf8::marked_codec(head).is_none() && head::misfit(format, head).is_none())
+    }
+
+    /// The bytes that `is_seekable` reads.
+    pub(super) fn head(&self) -> Option<Range<u64>> {
+        let is_text = self.reader.format.is_lines() && self.reader.encoding == Encoding::Utf8;
+        self.size.filter(|_| is_text && self.archive().is_none()).map(|size| 0..size.min(HEAD_BYTES as u64))
     }
 
     pub(super) fn take_sample(&self) -> Result<()> {
@@ -192,9 +219,20 @@ impl Source {
                 }
                 read
             }
+            Location::Remote(url) => host.read_at(url, &self.version.tag, offset, into)?,
             location => location.read_at(host, offset, into)?,
         };
         if read == into.len() { Ok(()) } else { Err(self.changed()) }
+    }
+
+    /// Starts to read just these bytes, if they are remote.
+    pub fn expect(&self, host: &dyn Host, range: Range<u64>) -> Result<Option<Expected>> {
+        match &self.location {
+            Location::Remote(url) if !range.is_empty() => {
+                host.expect(url, &self.version.tag, range).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Fails if the file has changed in any other way.
@@ -276,22 +314,19 @@ impl Source {
     }
 
     /// The bytes as stored. Its errors are engine errors, which tells them from those of a decompressor.
-    pub fn open(self: &Arc<Self>, host: &Arc<dyn Host>) -> Result<Box<dyn Read + Send>> {
-        let (source, host) = (Arc::clone(self), Arc::clone(host));
+    pub fn open(self: &Arc<Self>, context: &Context) -> Result<Box<dyn Read + Send>> {
+        let (source, host) = (Arc::clone(self), Arc::clone(&context.host));
         Ok(match &self.location {
             Location::Local(path) => Box::new(source.open_local(path, host)?),
             Location::Standard => {
                 Box::new(ReadFn(move |into: &mut [u8]| read_some(&mut io::stdin(), into, &source, &*host)))
             }
             Location::Remote(_) => {
-                let (mut offset, size) = (0, self.size.unwrap_or(0));
+                let end = if self.version.is_inexact { u64::MAX } else { self.size.unwrap_or(0) };
+                let mut blocks = Blocks::new(self, &host, 0..end, ahead::block_bytes(context));
                 Box::new(Refilled::new(move |buffer: &mut Vec<u8>| {
-                    buffer.resize((size - offset).min(REMOTE_READ) as usize, 0);
-                    if !buffer.is_empty() {
-                        source.read_exact_at(&*host, offset, buffer)?;
-                    }
-                    offset += buffer.len() as u64;
-                    Ok(())
+                    buffer.clear();
+                    blocks.append_to(buffer)
                 }))
             }
             Location::Memory => Box::new(Refilled::new(move |buffer: &mut Vec<u8>| {
@@ -301,9 +336,6 @@ impl Source {
         })
     }
 }
-
-/// Large enough that a request's delay is small beside its transfer.
-pub const REMOTE_READ: u64 = 8 << 20;
 
 /// A stream asks for this much at once, so a smaller file is read in one go.
 pub const STREAM_READ: usize = 64 << 10;

@@ -4,20 +4,25 @@
 //! one stretch of the input. An idle worker takes the back half of the longest span, and when none is
 //! left, takes turns with the reader of a stream.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use super::read::CHUNK_BYTES;
-use super::source::REMOTE_READ;
 use super::stream::Stream;
-use super::{Piece, Source, Wants, bzip2_blocks};
-use crate::runtime::{Context, Host};
+use super::{Piece, Source, Wants, ahead, bzip2_blocks};
+use crate::runtime::{Context, Expected, Host};
 use crate::{Location, Result};
 
 /// Opening a file costs about as much as reading this many bytes.
 const FILE_WEIGHT: u64 = 4096;
+/// A unit has at most this many remote files, which are asked for together.
+const REMOTE_BATCH: u64 = 16;
+/// How many requests all workers together make ahead of need, and how many units each looks through for them.
+const REQUESTS_AHEAD: usize = 96;
+const UNITS_AHEAD: u64 = 256;
 
 /// A unit, and the number of the cut if it is a stream. Positions rise in input order.
 pub type Position = (u64, u64);
@@ -77,10 +82,21 @@ struct Worker {
     stream: Option<Arc<Mutex<OpenStream>>>,
 }
 
+/// The reads that a worker has started for its next units, in order.
+#[derive(Default)]
+struct Started {
+    /// The units that have been looked through.
+    units: Range<u64>,
+    /// Each with its unit and its bytes.
+    reads: VecDeque<(u64, u64, Option<Expected>)>,
+}
+
 pub struct Splits {
     /// With the number of the first unit of each.
     units: Vec<(u64, Units)>,
     workers: Vec<Mutex<Worker>>,
+    /// For each worker, if any source is remote.
+    started: Vec<Mutex<Started>>,
     wants: Wants,
     sizes: SplitSizes,
     /// How many threads all streams together may decompress on.
@@ -96,29 +112,45 @@ impl Splits {
         sizes: SplitSizes,
     ) -> Result<Self> {
         let split_bytes = sizes.usual;
-        let step_of = |source: &Source| match source.location {
-            Location::Remote(_) if split_bytes >= 64 << 10 && source.rows.is_none() => {
-                REMOTE_READ.min(context.budget.merge as u64 / 4).max(split_bytes)
+        let pieces = super::csv_ranges::cut(context, pieces, split_bytes, workers)?;
+        let is_remote = |source: &Source| matches!(source.location, Location::Remote(_));
+        let has_remote = pieces.iter().any(|piece| is_remote(piece.source()));
+        // Requests are large, but not so large that some worker gets none.
+        let share = pieces.iter().map(Piece::size).sum::<u64>() / (2 * workers.max(1) as u64);
+        let step_of = |source: &Source| {
+            let is_cut_coarsely = is_remote(source) && split_bytes >= 64 << 10 && source.rows.is_none();
+            if is_cut_coarsely {
+                ahead::block_bytes(context).min(share).max(split_bytes)
+            } else {
+                split_bytes
             }
-            _ => split_bytes,
         };
-        let sized = super::csv_ranges::cut(context, pieces, split_bytes, workers)?
-            .into_iter()
-            .map(|piece| {
-                let source = piece.source();
-                let is_small = source.split.is_some()
-                    || source.header.is_some()
-                    || source.expected_bytes().is_some_and(|bytes| bytes <= split_bytes);
-                Ok((Arc::clone(piece.source()), seekable_range(&*context.host, &piece, is_small)?, is_small))
-            })
-            .collect::<Result<Vec<_>>>()?;
+        let is_small = |source: &Source| {
+            // One request then brings all of a file, where its head and its range would take two.
+            let most = if source.head().is_some() && !source.version.in_order {
+                step_of(source)
+            } else {
+                split_bytes
+            };
+            source.split.is_some()
+                || source.header.is_some()
+                || source.expected_bytes().is_some_and(|bytes| bytes <= most)
+        };
+        let ranges = seekable_ranges(&*context.host, &pieces, is_small)?;
+        let sized = pieces
+            .iter()
+            .zip(ranges)
+            .map(|(piece, range)| (Arc::clone(piece.source()), range, is_small(piece.source())));
         let (mut units, mut count, mut batch_weight) = (Vec::new(), 0, 0);
         for (source, range, is_small) in sized {
             let (first, step) = (count, step_of(&source));
             if is_small {
-                // A request to a store, or starting a command, is work enough for a unit.
-                let is_slow = matches!(source.location, Location::Remote(_)) || source.split.is_some();
-                let opening = if is_slow { split_bytes } else { FILE_WEIGHT };
+                // Starting a command is work enough for a unit.
+                let opening = match source.location {
+                    _ if source.split.is_some() => split_bytes,
+                    Location::Remote(_) => FILE_WEIGHT.max(split_bytes / REMOTE_BATCH),
+                    _ => FILE_WEIGHT,
+                };
                 let weight = range
                     .as_ref()
                     .map_or(source.expected_bytes().unwrap_or(0), |range| range.end - range.start)
@@ -143,9 +175,10 @@ impl Splits {
         }
         let edge = |worker: usize| (count * worker as u64).div_ceil(workers as u64);
         let decoders = Arc::new(workers.min(context.settings.memory / 8 / bzip2_blocks::THREAD_BYTES));
+        let started = (0..if has_remote { workers } else { 0 }).map(|_| Mutex::default()).collect();
         let workers = (0..workers)
             .map(|worker| Mutex::new(Worker { span: edge(worker)..edge(worker + 1), ..Worker::default() }));
-        Ok(Self { units, workers: workers.collect(), wants, sizes, decoders })
+        Ok(Self { units, workers: workers.collect(), started, wants, sizes, decoders })
     }
 
     /// The workers that have something to start on.
@@ -203,8 +236,8 @@ impl Splits {
         &self.units[self.units.partition_point(|(first, _)| *first <= unit) - 1]
     }
 
-    fn begin(&self, unit: u64, owner: &mut Worker) -> Turn {
-        let pieces = match self.units_of(unit) {
+    fn pieces_of(&self, unit: u64) -> Vec<Piece> {
+        match self.units_of(unit) {
             (_, Units::Batch(batch)) => {
                 batch.iter().cloned().map(|(source, range)| piece(source, range)).collect()
             }
@@ -212,21 +245,28 @@ impl Splits {
                 let start = range.start + (unit - first) * step;
                 vec![Piece::Range(Arc::clone(source), start..range.end.min(start + step))]
             }
-            (_, Units::Stream(source)) => {
-                let source = Arc::clone(source);
-                let open = OpenStream {
-                    unit,
-                    source,
-                    stream: None,
-                    cuts: 0,
-                    last_reader: None,
-                    is_shared: false,
-                    is_over: false,
-                };
-                return Turn::Stream(Arc::clone(owner.stream.insert(Arc::new(Mutex::new(open)))));
-            }
+            (_, Units::Stream(source)) => vec![Piece::Whole(Arc::clone(source))],
+        }
+    }
+
+    fn begin(&self, unit: u64, owner: &mut Worker) -> Turn {
+        let (_, Units::Stream(source)) = self.units_of(unit) else {
+            return Turn::Split(Split {
+                position: (unit, 0),
+                next: (unit + 1, 0),
+                pieces: self.pieces_of(unit),
+            });
         };
-        Turn::Split(Split { position: (unit, 0), next: (unit + 1, 0), pieces })
+        let open = OpenStream {
+            unit,
+            source: Arc::clone(source),
+            stream: None,
+            cuts: 0,
+            last_reader: None,
+            is_shared: false,
+            is_over: false,
+        };
+        Turn::Stream(Arc::clone(owner.stream.insert(Arc::new(Mutex::new(open)))))
     }
 
     fn cut(&self, context: &Context, open: &mut OpenStream) -> Result<Split> {
@@ -252,6 +292,58 @@ impl Splits {
 
 impl Supply for Splits {
     fn next(&self, context: &Context, worker: usize) -> Result<Option<Split>> {
+        let split = self.hand_out(context, worker)?;
+        if let Some(started) = self.started.get(worker) {
+            let started = &mut *started.lock().unwrap();
+            match &split {
+                Some(split) => self.read_ahead(context, worker, split.position.0, started)?,
+                None => *started = Started::default(),
+            }
+        }
+        Ok(split)
+    }
+}
+
+impl Splits {
+    /// Starts the reads of the unit that a worker has just taken, and of those that follow in its span.
+    fn read_ahead(
+        &self,
+        context: &Context,
+        worker: usize,
+        current: u64,
+        started: &mut Started,
+    ) -> Result<()> {
+        let span = self.workers[worker].lock().unwrap().span.clone();
+        let end = if span.start == current + 1 { span.end } else { current + 1 };
+        if !started.units.contains(&current) {
+            started.units = current..current;
+        }
+        // What another worker has taken over is that one's to read.
+        started.units = current..started.units.end.min(end);
+        let Started { units, reads } = started;
+        reads.retain(|(unit, ..)| units.contains(unit));
+        let most = REQUESTS_AHEAD.div_ceil(self.workers.len()).max(5);
+        let mut bytes: u64 = reads.iter().map(|(_, bytes, _)| bytes).sum();
+        while units.end < end.min(current + UNITS_AHEAD)
+            && reads.len() < most
+            && bytes <= ahead::room(context)
+        {
+            for piece in self.pieces_of(units.end) {
+                // A stream has made its first read by the time that it gives a split.
+                let is_open = units.end == current && matches!(self.units_of(current).1, Units::Stream(_));
+                if let Some(range) = ahead::first_read(context, &piece).filter(|_| !is_open) {
+                    let length = range.end - range.start;
+                    reads.push_back((units.end, length, piece.source().expect(&*context.host, range)?));
+                    bytes += length;
+                }
+            }
+            units.end += 1;
+        }
+        Ok(())
+    }
+
+    /// The next split, for a reader elsewhere, so nothing is read ahead for it.
+    pub fn hand_out(&self, context: &Context, worker: usize) -> Result<Option<Split>> {
         loop {
             let shared = match self.take(worker) {
                 None => return Ok(None),
@@ -277,12 +369,33 @@ pub(super) fn piece(source: Arc<Source>, range: Option<Range<u64>>) -> Piece {
     }
 }
 
-/// The bytes of a piece that can be read by range. A small file is not opened here just to find out.
-pub(super) fn seekable_range(host: &dyn Host, piece: &Piece, is_small: bool) -> Result<Option<Range<u64>>> {
-    let source = piece.source();
-    Ok(match piece {
-        Piece::Range(_, range) => Some(range.clone()),
-        _ if source.split.is_some() || (is_small && source.rows.is_none()) => None,
-        _ => source.is_seekable(host)?.then(|| 0..piece.size()),
-    })
+/// The bytes of each piece that can be read by range. A small file is not opened here just to find out.
+pub(super) fn seekable_ranges(
+    host: &dyn Host,
+    pieces: &[Piece],
+    is_small: impl Fn(&Source) -> bool,
+) -> Result<Vec<Option<Range<u64>>>> {
+    const HEADS_AT_ONCE: usize = 1024;
+    let may_seek = |source: &Source| {
+        source.split.is_none() && (source.rows.is_some() || !(is_small(source) || source.version.in_order))
+    };
+    let mut ranges = Vec::with_capacity(pieces.len());
+    for pieces in pieces.chunks(HEADS_AT_ONCE) {
+        let mut heads = Vec::new();
+        for piece in pieces {
+            if let Piece::Whole(source) = piece
+                && let Some(head) = source.head().filter(|_| may_seek(source))
+            {
+                heads.extend(source.expect(host, head)?);
+            }
+        }
+        for piece in pieces {
+            let source = piece.source();
+            ranges.push(match piece {
+                Piece::Range(_, range) => Some(range.clone()),
+                _ => (may_seek(source) && source.is_seekable(host)?).then(|| 0..piece.size()),
+            });
+        }
+    }
+    Ok(ranges)
 }

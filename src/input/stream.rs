@@ -53,7 +53,7 @@ impl Stream {
         threads: Option<&Arc<usize>>,
         mut buffer: Vec<u8>,
     ) -> Result<Self> {
-        let (mut stored, stored_bytes) = (source.open(&context.host)?, Arc::new(AtomicU64::new(0)));
+        let (mut stored, stored_bytes) = (source.open(context)?, Arc::new(AtomicU64::new(0)));
         let counter = Arc::clone(&stored_bytes);
         let mut reader: Box<dyn Read + Send> = Box::new(ReadFn(move |into: &mut [u8]| {
             let count = stored.read(into).map_err(|error| Error::reading("", error))?;

@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -17,11 +17,11 @@ use super::plan::{Format, Plan, typed};
 use super::program::Program;
 use super::sources::{Footers, Sources};
 use super::{location, pack, unpack};
-use crate::input::{CsvColumns, Piece, Position, Split, Supply, csv_columns, divide, parquet};
+use crate::input::{CsvColumns, Piece, Position, Split, Supply, ahead, csv_columns, divide, parquet};
 use crate::output::{Numbering, PartFiles, Style, Target, concatenate};
 use crate::pipeline::{State, scan};
 use crate::plan::Kernel;
-use crate::runtime::{Context, EarlySums, Settings};
+use crate::runtime::{Context, EarlySums, Expected, Settings};
 use crate::shuffle::Together;
 use crate::typed::Layout;
 use crate::typed::frames::Marker;
@@ -55,19 +55,22 @@ impl Engine {
     }
 }
 
-/// Splits that the driver sends, one for each call.
-struct Sent(Py<PyAny>);
+/// Splits that the driver sends, one for each call, and the reads that were started for the last.
+struct Sent(Py<PyAny>, Mutex<Vec<Expected>>);
 
 impl Supply for Sent {
-    fn next(&self, _: &Context, _: usize) -> Result<Option<Split>> {
-        attach(|py| {
+    fn next(&self, context: &Context, _: usize) -> Result<Option<Split>> {
+        let split: Option<Split> = attach(|py| {
             self.0
                 .call0(py)?
                 .extract::<Option<PyBackedBytes>>(py)
                 .map_err(PyErr::from)?
                 .map(|bytes| unpack(&bytes))
                 .transpose()
-        })
+        })?;
+        *self.1.lock().unwrap() =
+            ahead::expect_pieces(context, split.as_ref().map_or(&[], |split| &split.pieces))?;
+        Ok(split)
     }
 }
 
@@ -163,7 +166,7 @@ impl Engine {
     }
 
     fn next_split<'py>(&self, py: Python<'py>, worker: usize) -> PyResult<Option<PackedSplit<'py>>> {
-        let split = self.run(py, move |state| state.splits().next(&state.context, worker))?;
+        let split = self.run(py, move |state| state.splits().hand_out(&state.context, worker))?;
         Ok(split.map(|split| {
             let names = split.pieces.iter().map(|piece| piece.source().location.name()).collect();
             (pack(py, &split), split.pieces.iter().map(Piece::size).sum(), names)
@@ -179,7 +182,7 @@ impl Engine {
         next_split: Option<Py<PyAny>>,
     ) -> PyResult<Vec<(Position, OsString, u64, u64)>> {
         self.run(py, |state| match next_split {
-            Some(next_split) => state.map(&Sent(next_split), &location(store)),
+            Some(next_split) => state.map(&Sent(next_split, Mutex::default()), &location(store)),
             None => state.map(state.splits(), &location(store)),
         })?;
         let stretches = &self.state.mapped().stretches;

@@ -6,7 +6,7 @@ use pyo3::types::PyBytes;
 
 use super::frames::Frame;
 use crate::Result;
-use crate::runtime::{Decoder, Host, Sink};
+use crate::runtime::{Decoder, Expected, Host, Sink};
 
 pub struct PythonHost(pub Py<PyAny>);
 
@@ -20,11 +20,19 @@ fn bytes(object: PyResult<Bound<PyAny>>) -> Result<Vec<u8>> {
 }
 
 impl Host for PythonHost {
-    fn read_at(&self, url: &str, offset: u64, into: &mut [u8]) -> Result<usize> {
-        let read = attach(|py| bytes(self.0.bind(py).call_method1("read_at", (url, offset, into.len()))))?;
+    fn read_at(&self, url: &str, version: &str, offset: u64, into: &mut [u8]) -> Result<usize> {
+        let read: PyBackedBytes = attach(|py| {
+            let read = self.0.bind(py).call_method1("read_at", (url, version, offset, into.len()))?;
+            Ok(read.extract().map_err(PyErr::from)?)
+        })?;
         let length = read.len().min(into.len());
         into[..length].copy_from_slice(&read[..length]);
         Ok(length)
+    }
+
+    fn expect(&self, url: &str, version: &str, range: std::ops::Range<u64>) -> Result<Expected> {
+        let read = (url, version, range.start, range.end - range.start);
+        attach(|py| Ok(Box::new(self.0.call_method1(py, "expect", read)?) as _))
     }
 
     fn create(&self, url: &str) -> Result<Box<dyn Sink>> {

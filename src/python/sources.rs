@@ -12,7 +12,7 @@ use super::location;
 use super::plan::Input;
 use crate::Location;
 use crate::input::hadoop_splits::{self, Size};
-use crate::input::{Rows, Source, listing, parquet};
+use crate::input::{Rows, Source, Version, listing, parquet};
 
 #[pyclass(module = "rmr._core")]
 #[derive(Default)]
@@ -51,6 +51,23 @@ impl Sources {
             rows: rows.map(|count| Rows { count, weight: size.unwrap_or(0), ..Rows::default() }),
             ..source
         }));
+    }
+
+    /// Adds a file in a store. Its `path` there tells whether it is an archive.
+    #[pyo3(signature = (input, url, path, size, version, in_order=false, has_exact_size=true))]
+    #[allow(clippy::too_many_arguments)]
+    fn add_remote(
+        &mut self,
+        input: &Input,
+        url: String,
+        path: &str,
+        size: u64,
+        version: String,
+        in_order: bool,
+        has_exact_size: bool,
+    ) {
+        let version = Version { tag: version, in_order, is_inexact: !has_exact_size };
+        self.0.push(Arc::new(Source::remote(url, path, size, version, &input.0.reader)));
     }
 
     /// Says which part each source's records stay in.

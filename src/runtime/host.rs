@@ -1,6 +1,7 @@
 //! What the engine asks of the program that embeds it.
 
 use std::ffi::OsString;
+use std::ops::Range;
 
 use super::Sink;
 use crate::Result;
@@ -9,9 +10,16 @@ use crate::Result;
 /// back as invalid UTF-8, so that it is reported or skipped like any other undecodable line.
 pub type Decoder = Box<dyn FnMut(&[u8], bool) -> Result<Vec<u8>> + Send>;
 
+/// A read that is under way. Dropping this gives it up.
+pub type Expected = Box<dyn Send + Sync>;
+
 pub trait Host: Send + Sync {
-    /// Reads a range of a remote file, and returns less than asked only at its end.
-    fn read_at(&self, url: &str, offset: u64, into: &mut [u8]) -> Result<usize>;
+    /// Reads a range of a remote file, and returns less than asked only at its end. It fails unless the file is
+    /// still the `version` that was listed, which is empty for a job's own files.
+    fn read_at(&self, url: &str, version: &str, offset: u64, into: &mut [u8]) -> Result<usize>;
+
+    /// Starts a read, so that a `read_at` of just this range waits less.
+    fn expect(&self, url: &str, version: &str, range: Range<u64>) -> Result<Expected>;
 
     fn create(&self, url: &str) -> Result<Box<dyn Sink>>;
 
@@ -21,7 +29,7 @@ pub trait Host: Send + Sync {
     fn next_frames(&self, input: u32) -> Result<Vec<u8>>;
 
     /// The first of these rows of a data frame, and perhaps more of them.
-    fn frame_rows(&self, input: u32, rows: std::ops::Range<u64>) -> Result<arrow_array::StructArray>;
+    fn frame_rows(&self, input: u32, rows: Range<u64>) -> Result<arrow_array::StructArray>;
 
     /// The value that stands for an opaque or special one in text and JSON, and holds neither. Both are tokens.
     fn plain(&self, tokens: &[u8]) -> Result<Vec<u8>>;

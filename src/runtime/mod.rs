@@ -12,5 +12,5 @@ pub use budget::{Budget, Reservation};
 pub use caller::{Call, Caller};
 pub use context::{Context, EarlySums, Settings};
 pub use counters::Counters;
-pub use host::{Decoder, Host};
+pub use host::{Decoder, Expected, Host};
 pub use storage::Sink;

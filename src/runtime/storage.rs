@@ -22,7 +22,7 @@ impl Location {
             Self::Local(path) => File::open(path)
                 .and_then(|file| platform::read_at(&file, offset, into))
                 .map_err(|error| Error::reading(path, error)),
-            Self::Remote(url) => host.read_at(url, offset, into),
+            Self::Remote(url) => host.read_at(url, "", offset, into),
             Self::Standard | Self::Memory => unreachable!("streams are never read by range"),
         }
     }

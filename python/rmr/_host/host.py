@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from rmr._base.pickling import ValuePickler
     from rmr._base.progress import Progress
+    from rmr._storage.read_ahead import Reads
 
     InMemory = Iterator[Any] | Arrays | _core.Frame
 
@@ -81,6 +82,7 @@ class Host:
         self.on_calling_thread: Callable[[Callable[[], bytes]], bytes] = lambda call: call()
         self._in_memory: dict[int, Any] = {}
         self._frames: dict[int, Iterator[bytes]] = {}
+        self._remote: list[Reads] = []
 
     def hold(self, in_memory: dict[int, InMemory], marker: bytes) -> None:
         for index, one in in_memory.items():
@@ -96,15 +98,25 @@ class Host:
     def frame(self, input: int) -> Any:
         return self._in_memory[input]
 
-    def read_at(self, url: str, offset: int, length: int) -> bytes:
-        from rmr._storage import remote
+    def _reads(self) -> Reads:
+        if not self._remote:
+            from rmr._storage.read_ahead import Reads
+            from rmr._storage.remote import Remote
 
-        return remote.read_at(url, offset, length, self.storage_options)
+            # Of several threads that get here at once, all use what the first has made.
+            self._remote.append(Reads(Remote(self.storage_options)))
+        return self._remote[0]
+
+    def read_at(self, url: str, version: str, offset: int, length: int) -> bytes:
+        return self._reads().read((url, version, offset, length))
+
+    def expect(self, url: str, version: str, offset: int, length: int) -> object:
+        return self._reads().expect((url, version, offset, length))
 
     def create(self, url: str) -> Any:
-        from rmr._storage import remote
+        from rmr._storage.upload import Upload
 
-        return remote.create(url, self.storage_options)
+        return Upload(self._reads().remote.at(url))
 
     def decoder(self, path: str, codec: str, replace: bool) -> Callable[[bytes, bool], bytes]:
         decode = codecs.getincrementaldecoder(codec)("replace" if replace else "rmr-mark").decode

@@ -27,12 +27,13 @@ if TYPE_CHECKING:
     from rmr._base.options import Options, Path
     from rmr._host.host import InMemory
     from rmr._inputs.readers import Enrol
+    from rmr._storage.remote_listing import File
 
     One = Reader | Records | Arrays | Result
     Input = Path | One | Sequence[Path | One]
 
 # How many footers or headers are asked of a store at once.
-_REQUESTS = 16
+_REQUESTS = 32
 
 
 def as_list(input: Any) -> list[One]:
@@ -57,29 +58,63 @@ def as_list(input: Any) -> list[One]:
     return [*map(described, inputs)]
 
 
+def _urls(paths: list[Any]) -> list[str]:
+    names = (os.fsdecode(path) for path in paths if isinstance(path, str | bytes | os.PathLike))
+    return [name for name in names if is_url(name) and not name.startswith("file://")]
+
+
 class Listing:
     """A job's inputs, for its plan, and their sources."""
 
-    def __init__(self, given: list[One], options: Options, marker: bytes, as_hadoop: bool) -> None:
-        """Records in memory are sent as frames with this `marker`. `as_hadoop`, no pattern matches `_a`."""
+    def __init__(
+        self, given: list[One], options: Options, marker: bytes, as_hadoop: bool, output: Any = None
+    ) -> None:
+        """Records in memory are sent as frames with this `marker`. `as_hadoop`, no pattern matches `_a`.
+
+        The `output` counts among the stores that the storage options are for.
+        """
         self._given, self._options, self._marker, self._as_hadoop = given, options, marker, as_hadoop
         self.inputs: list[_core.Input] = []
         self.sources = _core.Sources()
         self.in_memory: dict[int, InMemory] = {}
         self._columns: dict[int, Columns] = {}
         self.classes: dict[type, int] = {}
-        self.storage_options: dict[str, Any] = {}
         for one in given:
             if isinstance(one, Result):
-                self.storage_options |= one._stored().storage_options
                 self.classes.update(one._stored().classes)
-        self.storage_options |= options.storage_options
+        self.storage_options: dict[str, Any] = {}
+        # For each URL that the user gave: how it is shown, what it names, and the files in that.
+        self._found: dict[str, tuple[str, list[File], list[File]]] = {}
+        self._list_urls(output)
         # What the user named, and the real paths of the directories and links that were walked.
         self.named: list[str] = []
         self.walked: list[str] = []
         self.urls: list[str] = []
         # For each input of which fewer columns are read than were asked for, their names.
         self.narrowed: dict[int, list[str]] = {}
+
+    def _list_urls(self, output: Any) -> None:
+        """Lists them all at once, since each takes a few requests."""
+        paths = [path for one in self._given if isinstance(one, Reader) for path in one.paths]
+        inputs, results = _urls(paths), [one._stored() for one in self._given if isinstance(one, Result)]
+        named = inputs + _urls([output, self._options.tmp_dir])
+        earlier = [(_urls([one.output, *dict(one.files)]), one.storage_options) for one in results]
+        if not named and not any(files for files, _ in earlier):
+            return
+        from rmr._storage import remote, remote_listing, store_options, urls
+        from rmr._storage.stores.requests import for_each
+
+        self.storage_options = store_options.for_job(self._options.storage_options, named, earlier)
+        self._tree = remote_listing.Tree(remote.Remote(self.storage_options))
+        shown = {url: urls.admit(url, self.storage_options) for url in inputs}
+
+        def find(url: str) -> None:
+            matches = self._tree.expand(shown[url])
+            visible = {*self._visible([match.place.url for match in matches], shown[url])}
+            matches = [match for match in matches if match.place.url in visible]
+            self._found[url] = shown[url], matches, self._tree.files(matches)
+
+        for_each(find, shown)
 
     def add(self, step: Any, enrol: Enrol, in_place: bool, used: set[str] | None = None) -> None:
         """Lists the next input. Arrays and frames are sent to the job, unless it reads them `in_place`.
@@ -197,11 +232,13 @@ class Listing:
 
         found, folders = _core.Sources(), list[list[str]]()
         for path in reader.paths:
-            matches = self._add_files(found, blank, path)
+            matches = self._add_files(found, blank, path, is_table=True)
             names, base = (
                 found.names(len(folders)),
                 "-" if isinstance(path, Standard) else location("input", path),
             )
+            # The user's own URL may hold credentials.
+            base = self._found[base][0] if base in self._found else base
             if globs.is_pattern(base) and matches != [base]:
                 base = globs.fixed_part(base)
             elif matches == names:
@@ -223,24 +260,26 @@ class Listing:
     def _names_in(self, folder: str) -> list[str]:
         if not is_url(folder):
             return os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
-        from rmr._storage import remote
+        return self._tree.names_in(folder)
 
-        return [*remote.entries(folder, self.storage_options)]
-
-    def _add_files(self, sources: _core.Sources, input: _core.Input, path: Any) -> list[str]:
-        """Returns the files and directories that the path names."""
+    def _add_files(
+        self, sources: _core.Sources, input: _core.Input, path: Any, is_table: bool = False
+    ) -> list[str]:
+        """Returns the files and directories that the path names. A table is read from its end."""
         if isinstance(path, Standard):
             sources.add(input, "-", None)
             return []
         name = location("input", path)
         if is_url(name):
-            from rmr._storage import credentials, remote
-
-            name = credentials.hide(name, self.storage_options)
-            matches = self._visible(remote.expand(name, self.storage_options), name)
-            self.urls += matches
-            for url, size in remote.list_files(matches, self.storage_options):
-                sources.add(input, url, size)
+            _, named, files = self._found[name]
+            for place, entry in files:
+                size, is_exact = entry.size or 0, entry.has_exact_size
+                if is_table and not is_exact:
+                    size, is_exact = place.exact_size(entry), True
+                sources.add_remote(
+                    input, place.url, place.path, size, entry.version, entry.in_order, is_exact
+                )
+            self.urls += (matches := [match.place.url for match in named])
             return matches
         matches = self._visible(globs.expand(name), name)
         if not matches:

@@ -6,14 +6,17 @@ the host stands for them. Only that form reaches the engine, so no name that it 
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
+from rmr._storage import globs
+
 # Storage options whose names start with this are rmr's own, and are not for fsspec.
 OWN = "rmr:"
-# The one that names the local directory in which large files wait to be uploaded.
+# The one that names the local directory in which pieces of files wait to be uploaded.
 SPOOL = OWN + "spool"
 
 # In these, what comes before the `@` is a container.
@@ -22,40 +25,36 @@ _AZURE = ("abfs", "abfss", "az", "wasb", "wasbs")
 _USER = re.compile(r"[^/?]*@|[^/:@]+:(?!\d*/)[^@]*@")
 # Elsewhere than on the web, a question mark is more often a wildcard.
 _QUERY = re.compile(r"\?(?=[A-Za-z][\w.-]*=[^/]*(&|$))")
-_HIDDEN = re.compile(r"(\w[\w+.-]*://)(\*\*\*\d*@)(.*?)(?=::\w|$)", re.DOTALL)
 _PUBLIC_OPTIONS = ("account_name", "endpoint_url", "host", "region_name", SPOOL)
 
 
 def hide(url: str, options: dict[str, Any]) -> str:
-    """The URL as it may be shown. What was taken out of it is added to `options`."""
-    return "::".join(_hide_link(link, options) for link in url.split("::"))
-
-
-def _hide_link(url: str, options: dict[str, Any]) -> str:
+    """One link of a URL as it may be shown. What was taken out of it is added to `options`."""
     scheme, found, rest = url.partition("://")
-    named = None if scheme in _AZURE else _USER.match(rest)
+    protocol = scheme.rpartition("::")[2]
+    named = None if protocol in _AZURE else _USER.match(rest)
     user = named[0] if named else ""
     rest = rest[len(user) :]
-    mark = re.search(r"\?", rest) if scheme in ("http", "https") else _QUERY.search(rest)
+    mark = re.search(r"\?", rest) if protocol in ("http", "https") else _QUERY.search(rest)
     rest, query = (rest[: mark.start()], rest[mark.start() :]) if mark else (rest, "")
     if not found or not (user or query):
         return url
-    # URLs that differ only in what is hidden may be different files, so each gets a number.
-    number, stars = 1, "***@"
-    while options.setdefault(OWN + stars, (user, query)) != (user, query):
-        number += 1
-        stars = f"***{number}@"
+    # URLs that differ only in what is hidden may be different files, so each gets a number. The host is part
+    # of the name, so that the options of two jobs can be merged.
+    hosts, secret = globs.alternatives(rest.partition("/")[0]), (user, query)
+    for number in itertools.count(1):
+        stars = f"***{number if number > 1 else ''}@"
+        names = [f"{OWN}{scheme}://{stars}{host}" for host in hosts]
+        if all(options.get(name, secret) == secret for name in names):
+            break
+    options.update(dict.fromkeys(names, secret))
     return f"{scheme}://{stars}{rest}"
 
 
-def reveal(url: str, options: Mapping[str, Any]) -> str:
-    """Undoes `hide`, also for a name beneath the URL that it returned."""
-
-    def restore(link: re.Match[str]) -> str:
-        user, query = options[OWN + link[2]]
-        return f"{link[1]}{user}{link[3]}{query}"
-
-    return _HIDDEN.sub(restore, url)
+def reveal(store: str, options: Mapping[str, Any]) -> tuple[str, str]:
+    """The URL of a store, with no path, as it was before `hide`, and the query that its paths had."""
+    user, query = options.get(OWN + store, ("", ""))
+    return re.sub(r"(?<=://)\*\*\*\d*@", lambda _: user, store, count=1), query
 
 
 def scrub(message: str, options: Mapping[str, Any]) -> str:

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 
 class _Disk:
     join = staticmethod(os.path.join)
-    exists = staticmethod(os.path.lexists)
+    # Applies a function to the names in a folder. A store does that to many at once.
+    each = staticmethod(map)
+
+    @staticmethod
+    def holds(folder: str, name: str) -> bool:
+        return os.path.lexists(os.path.join(folder, name))
 
     @staticmethod
     def entries(folder: str) -> list[tuple[str, bool]]:
@@ -77,32 +82,39 @@ def is_pattern(name: str) -> bool:
     return any(letter in name for letter in "*?[")
 
 
-def match(tree: Any, folder: str, names: list[str]) -> Iterator[str]:
+def match(tree: Any, folder: Any, names: list[str]) -> Iterator[Any]:
     """What the steps of a pattern lead to from `folder`, in a tree with the methods of `_Disk`."""
     if not names or names == ["**"]:
         yield folder
         return
     name, *rest = names
-    if tree.exists(tree.join(folder, name)):
+    if tree.holds(folder, name):
         yield from match(tree, tree.join(folder, name), rest)
     elif is_pattern(name):
         import fnmatch
 
-        if name == "**":
-            yield from match(tree, folder, rest)
+        steps = []
         for entry, is_folder in tree.entries(folder):
-            is_data = entry[0] == "_" and not (is_folder or rest or _is_marker(entry))
+            is_data = entry.startswith("_") and not (is_folder or rest or _is_marker(entry))
             if is_hidden(entry) and entry[0] != name[0] and not is_data:
                 continue
-            if name == "**":
-                if is_folder:
-                    yield from match(tree, tree.join(folder, entry), names)
-            elif fnmatch.fnmatchcase(entry, name.replace("[^", "[!")):
-                yield from match(tree, tree.join(folder, entry), rest)
+            if is_folder if name == "**" else fnmatch.fnmatchcase(entry, name.replace("[^", "[!")):
+                steps.append(tree.join(folder, entry))
+        if name == "**":
+            yield from match(tree, folder, rest)
+        elif not rest:
+            yield from steps
+            return
+        left = names if name == "**" else rest
+        for found in tree.each(lambda step: [*match(tree, step, left)], steps):
+            yield from found
 
 
 def fixed_part(pattern: str) -> str:
-    """The folders before the first that has a wildcard."""
+    """The folders before the first that has a wildcard. The stand-in for a URL's credentials is none."""
+    parts = pattern.replace(os.sep, "/").split("/")
     return "/".join(
-        itertools.takewhile(lambda part: not is_pattern(part), pattern.replace(os.sep, "/").split("/"))
+        itertools.takewhile(
+            lambda part: not is_pattern(part.rpartition("@")[2] if part.startswith("***") else part), parts
+        )
     )

@@ -1,289 +1,248 @@
-"""Reads, writes and lists files through fsspec. Any thread may call any of this.
+"""Files at URLs. Any thread may call any of this.
 
-Every URL here is in the form that `credentials.hide` gives, and `options` are the job's storage options.
+Every URL here is in the form that `urls.admit` gives, and `options` are the job's storage options.
 """
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import importlib
 import os
-import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
-from rmr import _core
-from rmr._base.errors import require
-from rmr._storage import credentials, folders, globs
+from rmr._base.options import is_url
+from rmr._storage import credentials, folders, store_options, urls
+from rmr._storage.stores.base import Changed, Entry, Refused, Store
+from rmr._storage.stores.requests import AT_ONCE, for_each, is_denial, persist, status_of
 
-SPOOL = credentials.SPOOL
-_DRIVERS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "az": ("adlfs", "azure")}
-_DRIVERS["abfs"] = _DRIVERS["abfss"] = _DRIVERS["az"]
-_HELD_IN_MEMORY = 1 << 20
-_LARGEST_UNRANGED = 8 << 20
+T = TypeVar("T")
 
-
-@contextlib.contextmanager
-def opened(url: str, options: dict[str, Any]) -> Iterator[tuple[Any, str]]:
-    """A file system and a path in it. Whatever fails meanwhile becomes an `OSError` free of credentials.
-
-    fsspec keeps the file systems, and makes new ones after a fork and for threads that cannot share one.
-    """
-    fsspec = require("fsspec", "remote", "a URL")
-    if driver := _DRIVERS.get(url.partition("://")[0]):
-        require(*driver, f"a URL that starts with {url.partition('://')[0]}://")
-    given = {name: value for name, value in options.items() if not name.startswith(credentials.OWN)}
-    if url.startswith("tar://") and url.lower().endswith(".tgz"):
-        # fsspec does not know this suffix.
-        given["tar"] = {"compression": "gzip", **given.get("tar", {})}
-    try:
-        yield fsspec.core.url_to_fs(credentials.reveal(url, options), **given)
-        return
-    except ImportError:
-        raise
-    except Exception as error:
-        cause = credentials.scrub(f"{type(error).__name__}: {error}", options)
-        codes = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
-        code = next((code for kind, code in codes.items() if isinstance(error, kind)), errno.EIO)
-    try:
-        raise OSError(code, f"The request failed ({cause}); check the URL and storage_options", url)
-    except OSError as error:
-        # Error trackers show even a suppressed context.
-        error.__context__ = None
-        raise
+# The drivers that need more than `Driver` does for them, and the class in `stores` that does it.
+_MENDED = {"SFTPFileSystem": "Sftp", "FTPFileSystem": "Ftp", "WebHDFS": "WebHdfs"}
+_CHANGED = "The file was replaced, or ended early, while the job ran; run it again once the file is complete"
 
 
-def is_flat(system: Any) -> bool:
-    """Whether this is an object store: it lists a prefix at once, and has no directories or renaming."""
-    from fsspec.asyn import AsyncFileSystem
-
-    return getattr(type(system), "_find", AsyncFileSystem._find) is not AsyncFileSystem._find
-
-
-def read_at(url: str, offset: int, length: int, options: dict[str, Any]) -> bytes:
-    """Exactly these bytes."""
-    if not length:
-        return b""
-    with opened(url, options) as (system, path):
-        read: bytes = system.cat_file(path, start=offset, end=offset + length)
-    # A web server may ignore the range and send the whole file, which only a small one can afford.
-    if len(read) > max(length, _LARGEST_UNRANGED):
-        raise OSError(errno.EIO, "The server does not send parts of a file; download it first", url)
-    if len(read) > length:
-        read = read[offset : offset + length]
-    if len(read) < length:
-        raise OSError(errno.EIO, "The file ended early; run the job again once it is complete", url)
-    return read
-
-
-def put(url: str, content: bytes, options: dict[str, Any]) -> None:
-    with opened(url, options) as (system, path):
-        _make_parent(system, path)
-        system.pipe_file(path, content)
-
-
-def _make_parent(system: Any, path: str) -> None:
-    # On an object store this would make a bucket of a misspelt name.
-    if not is_flat(system):
-        system.makedirs(path.rpartition("/")[0], exist_ok=True)
-
-
-class Upload:
-    """A file that is sent only at `finish`, because fsspec's own publish what they hold when dropped."""
-
-    def __init__(self, url: str, options: dict[str, Any]) -> None:
-        self._url, self._options = url, options
-        self._held = bytearray()
-        self._spool: str | None = None
-
-    def write(self, content: bytes) -> None:
-        self._held += content
-        if len(self._held) > _HELD_IN_MEMORY:
-            self._spill()
-
-    def _spill(self) -> str:
-        if self._spool is None:
-            folder = folders.scratch(self._options.get(SPOOL) or _core.temp_dir())
-            self._spool, self._remove = folder.child("upload"), weakref.finalize(self, folder.remove)
-        with open(self._spool, "ab") as file:
-            file.write(self._held)
-        self._held.clear()
-        return self._spool
-
-    def finish(self) -> None:
-        if self._spool is None:
-            return put(self._url, bytes(self._held), self._options)
-        try:
-            spool = self._spill()
-            with opened(self._url, self._options) as (system, path):
-                _make_parent(system, path)
-                system.put_file(spool, path)
-        finally:
-            self._remove()
-
-
-create = Upload
-
-
-def describe(url: str, options: dict[str, Any]) -> dict[str, Any] | None:
-    """What the store says now of a file or directory, or None if there is none."""
-    with opened(url, options) as (system, path), contextlib.suppress(FileNotFoundError):
-        system.invalidate_cache()
-        return dict(system.info(path))
-    return None
-
-
-def entries(url: str, options: dict[str, Any], deep: bool = False) -> dict[str, dict[str, Any]]:
-    """What a directory holds now, by relative name; if `deep`, the files at any depth."""
-    found: dict[str, dict[str, Any]] = {}
-    with opened(url, options) as (system, path), contextlib.suppress(FileNotFoundError):
-        system.invalidate_cache()
-        # Elsewhere, `find` passes over a directory that it fails to list.
-        at_once = deep and is_flat(system)
-        listed = system.find(path, detail=True).values() if at_once else system.ls(path, detail=True)
-        prefix = f"{path.strip('/')}/".lstrip("/")
-        for entry in listed:
-            name = entry["name"].lstrip("/")
-            # Some tools mark a directory with an empty object whose name ends in a slash.
-            is_marker = name.endswith("/") and entry["type"] != "directory"
-            if name.startswith(prefix) and name != prefix and not is_marker:
-                found[name[len(prefix) :].rstrip("/")] = entry
-    for name in [name for name, entry in found.items() if deep and entry["type"] == "directory"]:
-        del found[name]
-        if not at_once:
-            found |= {f"{name}/{rest}": one for rest, one in entries(child(url, name), options, True).items()}
-    return found
-
-
-def _cut(url: str) -> tuple[str, str, str]:
-    """The scheme, the path, and the rest of a chain such as `zip://logs::s3://bucket/all.zip`."""
-    scheme, _, rest = url.partition("://")
-    path, link, outer = rest.partition("::")
-    return f"{scheme}://", path, link + outer
-
-
-def child(url: str, name: str) -> str:
-    scheme, path, outer = _cut(url)
-    return f"{scheme}{path.removesuffix('/')}{'/' if path else ''}{name}{outer}"
-
-
-class _Tree:
-    """A store, for `_globs`."""
+class Remote:
+    """One job's stores in one process. They keep what is worth keeping between requests."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self._options = options
+        self.options = options
+        self._stores: dict[tuple[int, str, str], Store] = {}
 
-    join = staticmethod(child)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Remote, (self.options,)
 
-    def exists(self, path: str) -> bool:
-        return describe(path, self._options) is not None
+    def at(self, url: str) -> Place:
+        return Place(self, *urls.cut(url, self.options))
 
-    def entries(self, folder: str) -> list[tuple[str, bool]]:
-        return [(name, one["type"] == "directory") for name, one in entries(folder, self._options).items()]
+    def store(self, root: str, outer: str) -> Store:
+        # A forked child needs connections of its own.
+        key = os.getpid(), root, outer
+        return self._stores.get(key) or self._stores.setdefault(key, self._open(root, outer))
 
+    def _open(self, shown: str, outer: str) -> Store:
+        kind, settings = urls.driver(shown), store_options.of(shown, self.options)
+        root, query = credentials.reveal(shown, self.options)
+        root, bases = urls.uncached(root), {base.__name__ for base in kind.__mro__}
 
-def expand(url: str, options: dict[str, Any]) -> list[str]:
-    """The files and directories that a URL or pattern names."""
-    tree, matches = _Tree(options), set[str]()
-    if tree.exists(url):
-        return [url]
-    for pattern in globs.alternatives(url):
-        scheme, path, outer = _cut(pattern)
-        names = path.rstrip("/").split("/")
-        # The stand-in for credentials is no wildcard.
-        wild = [
-            at
-            for at, name in enumerate(names)
-            if globs.is_pattern(name.rpartition("***")[2] if not at else name)
-        ]
-        if wild:
-            matches.update(globs.match(tree, scheme + "/".join(names[: wild[0]]) + outer, names[wild[0] :]))
-        elif pattern != url and tree.exists(pattern):
-            matches.add(pattern)
-    if not matches:
-        raise FileNotFoundError(
-            errno.ENOENT, "No file or directory matches the input; check the URL and storage_options", url
-        )
-    return globs.outermost(matches, "/")
+        if outer and bases & {"ZipFileSystem", "TarFileSystem"}:
+            from rmr._storage.stores.archives import Tar, Zip
 
+            file = self.at(outer if is_url(outer) else _local_url(outer))
+            return (Zip if "ZipFileSystem" in bases else Tar)(
+                self.store(file.root, file.outer), file.path, settings
+            )
+        if "HTTPFileSystem" in bases:
+            from rmr._storage.stores.web import Web
 
-def list_files(matches: list[str], options: dict[str, Any]) -> list[tuple[str, int]]:
-    """Each file in what `expand` returned, with its size, in order."""
-    files = []
-    for url in matches:
-        entry = describe(url, options)
-        if entry is None:
-            raise FileNotFoundError(errno.ENOENT, "The input was removed while it was being listed", url)
-        if entry["type"] != "directory":
-            files.append((url, entry["size"]))
-            continue
-        for name, entry in sorted(entries(url, options, deep=True).items()):
-            if not any(map(globs.is_hidden, name.split("/"))):
-                files.append((child(url, name), entry["size"]))
-    for url, size in files:
-        if size is None:
-            raise OSError(errno.EIO, "The server does not tell the file's size; download it first", url)
-    return files
+            return Web(kind(**settings), root, query)
+        if bases & {"S3FileSystem", "AzureBlobFileSystem", "GCSFileSystem"}:
+            return _object_store(kind, bases, root, query, settings)
+        from rmr._storage.stores.driver import Driver
+
+        for base in bases & _MENDED.keys():
+            module = importlib.import_module(f"rmr._storage.stores.{_MENDED[base].lower()}")
+            return cast("Store", getattr(module, _MENDED[base])(kind, root, query, settings))
+        # fsspec itself follows any other chain, and takes each link's options under its protocol.
+        for link in urls.links(outer) if outer else ():
+            if is_url(link):
+                settings[link.partition("://")[0]] = store_options.of(link, self.options)
+                store, path, _ = urls.cut(link, self.options)
+                link = path.join(credentials.reveal(store, self.options))
+            query += f"::{link}"
+        return Driver(kind, root, query, settings)
 
 
-def remove_tree(url: str, options: dict[str, Any]) -> None:
-    with opened(url, options) as (system, path), contextlib.suppress(FileNotFoundError):
-        # `rm` deletes many files with one request, but takes a name with brackets for a pattern.
-        if not globs.is_pattern(path):
-            system.invalidate_cache()
-            system.rm(path, recursive=True)
+def _local_url(path: str) -> str:
+    return "file://" + os.path.abspath(os.path.expanduser(path)).replace(os.sep, "/")
+
+
+def _object_store(kind: Any, bases: set[str], root: str, query: str, settings: dict[str, Any]) -> Store:
+    from fsspec.config import apply_config
+
+    bucket = kind._strip_protocol(f"{root}/key").rpartition("/")[0]
+    if not bucket or any(letter in bucket for letter in "*?["):
+        raise Refused("The URL must start with the name of one bucket, which may have braces but no wildcard")
+    settings = apply_config(kind, {**kind._get_kwargs_from_urls(f"{root}/key"), **settings})
+    if "S3FileSystem" in bases:
+        from rmr._storage.stores.s3 import S3
+
+        # botocore's ten connections would have most requests wait.
+        settings["config_kwargs"] = {
+            "max_pool_connections": 2 * AT_ONCE,
+            **(settings.get("config_kwargs") or {}),
+        }
+        return S3(kind(**settings), bucket, query)
+    if "GCSFileSystem" in bases:
+        from rmr._storage.stores.gcs import Gcs
+
+        return Gcs(kind(**settings), bucket, query)
+    from rmr._storage.stores.azure import Azure
+
+    return Azure(kind(**settings), bucket, query)
+
+
+class Place(NamedTuple):
+    """A file or folder in a store. Whatever fails there becomes an `OSError` that is free of credentials."""
+
+    remote: Remote
+    root: str
+    path: str
+    outer: str
+
+    @property
+    def url(self) -> str:
+        return self.root + (self.path or "/" * self.root.endswith(":/")) + (self.outer and f"::{self.outer}")
+
+    def child(self, name: str) -> Place:
+        return self._replace(path=f"{self.path}/{name}")
+
+    def as_folder(self) -> Place:
+        """Without the slashes that a user may end a folder's name with."""
+        return self._replace(path=self.path.rstrip("/"))
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Any]:
+        """The store, for requests that are not to be made again."""
+        try:
+            yield self.remote.store(self.root, self.outer)
             return
-        for name, entry in entries(url, options).items():
-            if entry["type"] == "directory":
-                remove_tree(child(url, name), options)
-            else:
-                remove([child(url, name)], options)
-        if not is_flat(system):
-            system.rmdir(path)
+        except ImportError:
+            raise
+        except Changed:
+            code, message = errno.ESTALE, _CHANGED
+        except Refused as error:
+            code, message = errno.EIO, str(error)
+        except Exception as error:
+            cause = credentials.scrub(f"{type(error).__name__}: {error}", self.remote.options)
+            is_missing = isinstance(error, FileNotFoundError) or status_of(error) in (404, 410)
+            code = errno.ENOENT if is_missing else errno.EACCES if is_denial(error) else errno.EIO
+            message = f"The request failed ({cause}); check the URL and storage_options"
+        try:
+            raise OSError(code, message, self.url)
+        except OSError as error:
+            # Error trackers show even a suppressed context.
+            error.__context__ = None
+            raise
 
+    @property
+    def store(self) -> Store:
+        return self.ask(lambda store: store)
 
-def remove(urls: list[str], options: dict[str, Any]) -> None:
-    def remove_one(url: str) -> None:
-        with opened(url, options) as (system, path), contextlib.suppress(FileNotFoundError):
-            system.rm_file(path)
+    def ask(self, request: Callable[[Store], T]) -> T:
+        with self.opened() as store:
+            return persist(request, store)
 
-    for_each(remove_one, urls)
+    def describe(self) -> Entry | None:
+        return self.ask(lambda store: store.describe(self.path))
 
+    def file(self) -> Entry:
+        if entry := self.ask(lambda store: store.file(self.path)):
+            return entry
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.url)
 
-def for_each(request: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-    """Makes a request for each item, several at a time, and returns the answers in order."""
-    from concurrent.futures import ThreadPoolExecutor
+    def entries(self, deep: bool = False) -> dict[str, Entry]:
+        """What a folder holds now, if it exists. The names of folders end in a slash. No link is followed."""
+        at_once = deep and self.store.is_flat
+        try:
+            found = self.ask(lambda store: store.list(self.path, at_once))
+        except FileNotFoundError:
+            return {}
+        inner = [name for name, entry in found.items() if entry.is_folder and deep and not at_once]
+        for name, below in zip(
+            inner, for_each(lambda name: self.child(name[:-1]).entries(True), inner), strict=True
+        ):
+            found.update((name + rest, entry) for rest, entry in below.items())
+        return found
 
-    if len(items) < 4:
-        return [*map(request, items)]
-    pool = ThreadPoolExecutor(8)
-    try:
-        return [*pool.map(request, items)]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    def read(self, version: str, offset: int, length: int) -> bytes:
+        """Fewer bytes only at the end of the file."""
+
+        def request(store: Store) -> bytes:
+            if len(content := store.read(self.path, version, offset, length)) > length:
+                raise Refused("The server does not send parts of a file; download it first")
+            return content
+
+        return self.ask(request) if length else b""
+
+    def exact_size(self, entry: Entry) -> int:
+        return self.ask(lambda store: store.exact_size(self.path, entry))
+
+    def read_exactly(self, offset: int, length: int) -> bytes:
+        if len(content := self.read("", offset, length)) < length:
+            raise OSError(errno.ESTALE, _CHANGED, self.url)
+        return content
+
+    def put(self, content: bytes) -> None:
+        self.ask(lambda store: store.put(self.path, content))
+
+    def remove(self, version: str = "") -> None:
+        self.ask(lambda store: store.remove(self.path, version))
+
+    def remove_empty(self, names: set[str]) -> None:
+        """Removes those of these folders that are empty, the deepest first. Each name starts with a slash."""
+
+        def remove(name: str) -> None:
+            self.ask(lambda store: store.remove_folder(self.path + name))
+
+        for depth in sorted({name.count("/") for name in names}, reverse=True):
+            for_each(remove, [name for name in names if name.count("/") == depth])
+
+    def remove_tree(self) -> None:
+        found, store = self.entries(deep=True), self.store
+        # Not everyone who may write may also list uploads.
+        with contextlib.suppress(OSError):
+            self.ask(lambda store: store.abort_uploads(self.path))
+        paths, step = tuple(self.child(name).path for name in found if name[-1] != "/"), store.removes_at_once
+        batches = [paths[at : at + step] for at in range(0, len(paths), step)]
+        for_each(lambda batch: self.ask(lambda store: store.remove_many(batch)), batches)
+        self.remove_empty({f"/{name[:-1]}" for name in found if name[-1] == "/"} | {""})
 
 
 class Scratch:
     """A job's working folder in a store. Nothing can lock it, so a killed job's is left behind."""
 
     def __init__(self, parent: str, options: dict[str, Any]) -> None:
-        self.path = child(credentials.hide(parent, options), f"rmr-scratch-{folders.token()}")
-        self._options, self._owner = options, os.getpid()
+        folder = Remote(options).at(urls.admit(parent, options)).as_folder()
+        self._place, self._owner = folder.child(f"rmr-scratch-{folders.token()}"), os.getpid()
+        self.path = self._place.url
         # A folder that cannot be written fails the job before any work.
-        put(self.child("started"), b"", options)
+        self._place.child("started").put(b"")
 
     def child(self, name: str) -> str:
-        return child(self.path, name)
+        return self._place.child(name).url
 
     make = child
 
     def discard(self, name: str) -> None:
         # As with a local folder, a failure to tidy up is not the job's.
         with contextlib.suppress(OSError):
-            remove_tree(self.child(name), self._options)
+            self._place.child(name).remove_tree()
 
     def remove(self) -> None:
         # A forked child has a copy of this object, and must leave its parent's files alone.
         if self._owner == os.getpid():
             with contextlib.suppress(OSError):
-                remove_tree(self.path, self._options)
+                self._place.remove_tree()

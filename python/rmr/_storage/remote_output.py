@@ -1,8 +1,8 @@
 """An output directory in a store, which is complete exactly when `_SUCCESS` exists.
 
-Parts are written in a hidden folder inside the output. Committing marks that folder, removes the old
-`_SUCCESS`, moves the parts in and writes a new one. The mark turns a racing job away, and tells a later job
-that parts with no `_SUCCESS` are those of a commit that was cut short.
+Parts are written in a hidden folder inside the output. The job that holds the `Claim` removes the old output,
+`_SUCCESS` first, moves its parts in, and then moves in a new `_SUCCESS`. A job that was only stalled, and
+taken for dead, has nothing left to move, because its successor first empties its folder.
 """
 
 from __future__ import annotations
@@ -13,122 +13,188 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from rmr._base.messages import Message
-from rmr._storage import credentials, folders, remote
+from rmr._storage import credentials, remote_claim, urls
 from rmr._storage.output import SUCCESS, Output, check_replaceable, exists_error, is_job_file, overlap_error
+from rmr._storage.remote import Place, Remote
+from rmr._storage.stores import requests
+from rmr._storage.stores.base import Entry
+from rmr._storage.upload import Outbox, Upload
 
 if TYPE_CHECKING:
     from rmr._storage.output import ForEach
 
-_STAGING = "_rmr-staging-"
-_STARTED, _COMMITTING = "started", "committing"
-_VERSION_FIELDS = ("size", "ETag", "etag", "LastModified", "last_modified", "mtime", "created", "generation")
+_NEW = "new"
+# What becomes `_SUCCESS`. Like an unfinished upload, it is hidden, and so no part.
+_DONE = ".done"
 
 
 class RemoteOutput(Output):
     def __init__(
         self, path: str, overwrite: bool, inputs: list[str], options: dict[str, Any], spool: str | None
     ) -> None:
-        """`inputs` are URLs. Uploads wait in the local folder `spool`."""
-        self._options, self._overwrite = options, overwrite
-        self.path = credentials.hide(path, self._options).rstrip("/")
-        self._options[remote.SPOOL] = spool
-        self._name = _STAGING + folders.token()
-        self._staging = remote.child(self.path, self._name)
-        self.folder = remote.child(self._staging, "new")
+        """`inputs` are URLs. The pieces of uploads wait in the local folder `spool`."""
+        options[credentials.SPOOL] = spool
+        self._place, self._overwrite = Remote(options).at(urls.admit(path, options)).as_folder(), overwrite
+        self._claim = remote_claim.Claim(self._place)
+        self._new = self._claim.folder.child(_NEW)
+        self.path, self.folder = self._place.url, self._new.url
         # What `close` must take back, and whether it must spare the only whole output that is left.
         self._moved: list[str] = []
         self._keeps_staging = False
         self._refuse_overlap(inputs)
-        entry = remote.describe(self.path, self._options)
-        if entry and entry["type"] != "directory":
+        entry = self._place.describe()
+        if entry and not entry.is_folder:
             raise exists_error(
                 self.path, "The output is an existing file; name a new directory for the part files"
             )
-        self._check()
         self._is_new = entry is None
-        # An output that cannot be written fails the job before any work.
-        remote.put(remote.child(self._staging, _STARTED), b"", self._options)
+        if entry:
+            self._check()
+        self._outbox = Outbox(self._new, self._claim.check)
+        try:
+            # An output that cannot be written fails the job before any work.
+            self._claim.start()
+        except BaseException:
+            self.close()
+            raise
 
-    def _refuse_overlap(self, urls: list[str]) -> None:
-        def place(url: str) -> tuple[object, str]:
-            with remote.opened(url, self._options) as (system, path):
-                store = [getattr(system, name, None) for name in ("protocol", "host", "account_name")]
-                return store, f"{path.strip('/')}/"
+    def _refuse_overlap(self, inputs: list[str]) -> None:
+        def identity(place: Place) -> tuple[object, str]:
+            store, path = place.ask(lambda store: store.identity(place.path))
+            return store, f"{path}/"
 
-        store, output = place(self.path)
-        for url in urls:
-            other, input = place(url)
+        store, output = identity(self._place)
+        for url in inputs:
+            other, input = identity(self._place.remote.at(url).as_folder())
             if other == store and (input.startswith(output) or output.startswith(input)):
                 raise overlap_error(self.path, url)
 
-    def _check(self) -> tuple[list[str], list[str]]:
-        """The old output's files, and other jobs' hidden folders."""
-        entries = remote.entries(self.path, self._options)
-        others = [name for name in entries if name.startswith(_STAGING) and name != self._name]
-        names = [name for name in entries if not name.startswith(_STAGING)]
-        own = [name for name in names if entries[name]["type"] != "directory" and is_job_file(name)]
-        is_marked = any(self._exists(f"{other}/{_COMMITTING}") for other in others)
-        if is_marked and not self._overwrite:
-            raise exists_error(
-                self.path,
-                Message(
-                    "Another job is finishing this output, or died doing so; pass `overwrite=True` to "
-                    "replace it"
-                ),
+    def _check(self) -> None:
+        top = self._claim.survey()
+        if self._claim.saw_commit and not self._overwrite:
+            cause = (
+                "Another job is finishing this output, or died doing so; pass `overwrite=True` to replace it"
             )
-        foreign = [*{*names} - {*own}] if SUCCESS in own or is_marked else names
-        check_replaceable(self.path, names, foreign, self._overwrite)
-        return own, others
+            raise exists_error(self.path, Message(cause))
+        self._old_files(top)
 
-    def _exists(self, name: str) -> bool:
-        return remote.describe(remote.child(self.path, name), self._options) is not None
-
-    def _urls(self, names: list[str]) -> list[str]:
-        return [remote.child(self.path, name) for name in names]
+    def _old_files(self, top: dict[str, Entry]) -> dict[str, Entry]:
+        """Fails unless they may be replaced. `top` is the output's own listing."""
+        files = _files(self._place, top)
+        own = {name: entry for name, entry in files.items() if entry.size is not None and is_job_file(name)}
+        foreign = files.keys() - own.keys() if SUCCESS in own or self._claim.saw_commit else files
+        check_replaceable(self.path, [*files], [*foreign], self._overwrite)
+        return own
 
     def write(self, name: str, content: bytes) -> None:
-        remote.put(remote.child(self.folder, name), content, self._options)
+        upload = Upload(self._new.child(name))
+        upload.write(content)
+        upload.finish()
 
     def commit(self, for_each: ForEach | None) -> None:
-        options = self._options
-        parts = remote.entries(self.folder, options)
-        remote.put(remote.child(self._staging, _COMMITTING), b"", options)
-        old, others = self._check()
-        if not self._exists(f"{self._name}/{_STARTED}"):
-            raise exists_error(self.path, "Another job wrote this output meanwhile; choose another")
-        # Without its first mark, a job whose folder is about to go cannot commit what is left of it.
-        remote.remove(self._urls([f"{other}/{_STARTED}" for other in others]), options)
-        remote.remove(self._urls([SUCCESS] if SUCCESS in old else []), options)
-        self._keeps_staging, self._moved = bool(old), [] if old else [SUCCESS, *parts]
-        remote.remove(self._urls([name for name in old if name != SUCCESS]), options)
-        (for_each or remote.for_each)(functools.partial(_move_in, self.folder, options), [*parts])
-        arrived = remote.entries(self.path, options)
-        if any(arrived.get(name, {}).get("size") != entry["size"] for name, entry in parts.items()):
-            raise OSError(errno.EIO, "The store did not copy every part; run the job again", self.path)
-        remote.put(remote.child(self.path, SUCCESS), b"", options)
+        try:
+            self.write(_DONE, b"")
+            self._outbox.wait()
+            staged = self._new.entries(deep=True).items()
+            parts = {
+                name: entry.size or 0
+                for name, entry in staged
+                if not entry.is_folder and name.rpartition("/")[2][0] != "."
+            }
+            self._claim.take()
+            requests.for_each(lambda other: other.child(_NEW).remove_tree(), self._claim.stopped_committers())
+            self._replace(self._old_files(self._place.entries()), parts, for_each or requests.for_each)
+        except OSError:
+            # If another job has taken over, that is the better explanation.
+            self._claim.check()
+            raise
         self._keeps_staging, self._moved, self._is_new = False, [], False
         with contextlib.suppress(OSError):
-            for url in self._urls(others):
-                remote.remove_tree(url, options)
+            requests.for_each(Place.remove_tree, self._claim.rivals())
+
+    def _replace(self, old: dict[str, Entry], parts: dict[str, int], for_each: ForEach) -> None:
+        self._claim.check()
+        if SUCCESS in old:
+            self._place.child(SUCCESS).remove(old[SUCCESS].version)
+        self._keeps_staging, self._moved = bool(old), [] if old else [SUCCESS, *parts]
+        requests.for_each(
+            lambda name: self._place.child(name).remove(old[name].version), old.keys() - {SUCCESS}
+        )
+        self._remove_folders([*old], but=[*parts])
+        move = functools.partial(_move_in, self._claim.folder, self._place)
+        for_each(move, [(name, name, size) for name, size in parts.items()])
+        arrived = {name: entry.size for name, entry in _files(self._place).items()}
+        if {name: size for name, size in arrived.items() if name in parts or is_job_file(name)} != parts:
+            cause = "The output does not hold just the parts that were moved in; run the job again"
+            raise OSError(errno.EIO, cause, self.path)
+        move((_DONE, SUCCESS, 0))
+
+    def _remove_folders(self, files: list[str], but: list[str]) -> None:
+        """Removes the emptied folders of these files, unless a file in `but` is to go there."""
+        self._place.remove_empty(_folders(files) - _folders(but))
 
     def close(self) -> None:
+        self._outbox.close()
         # The store may be what failed the job, whose own error says more.
         with contextlib.suppress(OSError):
-            remote.remove(self._urls(self._moved), self._options)
-            if not self._keeps_staging:
-                remote.remove_tree(self._staging, self._options)
-            with remote.opened(self.path, self._options) as (system, path):
-                if self._is_new and not remote.is_flat(system) and not system.ls(path):
-                    system.rmdir(path)
+            try:
+                was_held = (self._moved or self._keeps_staging) and remote_claim.is_held(self._claim.folder)
+                if self._moved and was_held:
+                    # If some cannot be removed, the mark must stay to tell whose they are.
+                    self._keeps_staging = True
+                    self._place.child(SUCCESS).remove()
+                    requests.for_each(lambda name: self._place.child(name).remove(), self._moved[1:])
+                    self._remove_folders(self._moved, but=[])
+                    self._keeps_staging = False
+            finally:
+                self._claim.give_up()
+            if not self._keeps_staging or not was_held:
+                self._claim.folder.remove_tree()
+            if self._is_new:
+                self._place.remove_empty({""})
 
 
-def _move_in(folder: str, options: dict[str, Any], name: str) -> None:
-    with remote.opened(remote.child(folder, name), options) as (system, path):
-        move = system.cp_file if remote.is_flat(system) else system.mv
-        move(path, f"{path.rsplit('/', 3)[0]}/{name}")
+def _folders(files: list[str]) -> set[str]:
+    return {f"/{name[:at]}" for name in files for at, letter in enumerate(name) if letter == "/"}
 
 
-def stamp(url: str, options: dict[str, Any]) -> object:
-    """Changes when the output is replaced or removed. `_SUCCESS` alone would not: times are in seconds."""
-    entries = remote.entries(url, options)
-    return {name: [*map(entries[name].get, _VERSION_FIELDS)] for name in entries if is_job_file(name)}
+def _files(output: Place, top: dict[str, Entry] | None = None) -> dict[str, Entry]:
+    """The files in an output, and the folders that no job makes, which may be large and are not entered."""
+    top = output.entries() if top is None else top
+    found = {name: entry for name, entry in top.items() if not name.startswith(remote_claim.STAGING)}
+    inner = {name for name in found if name.endswith("/") and is_job_file(f"{name}part-r-00000")}
+    if inner and len(inner) == sum(name.endswith("/") for name in found) and output.store.is_flat:
+        below = output.entries(deep=True)
+    else:
+        listings = requests.for_each(lambda name: (name, output.child(name[:-1]).entries(deep=True)), inner)
+        below = {name + rest: entry for name, listing in listings for rest, entry in listing.items()}
+    files = {
+        name: entry
+        for name, entry in below.items()
+        if f"{name.partition('/')[0]}/" in inner and not entry.is_folder
+    }
+    return {name: entry for name, entry in found.items() if name not in inner} | files
+
+
+def _move_in(staging: Place, output: Place, file: tuple[str, str, int]) -> None:
+    source, target = staging.child(_NEW).child(file[0]), output.child(file[1])
+
+    def move() -> None:
+        target.ask(lambda store: store.move(source.path, target.path, file[2]))
+
+    try:
+        move()
+    except OSError as error:
+        # The file in the way is from a request that was made twice, or from a stalled job's last one.
+        if error.errno != errno.ESTALE or not remote_claim.is_held(staging):
+            raise
+        target.remove()
+        move()
+
+
+def stamp(url: str, options: dict[str, Any]) -> dict[str, str]:
+    """The version of each of a job's files in an output, by URL. It changes when the output is replaced."""
+    output = Remote(options).at(url)
+    return {
+        output.child(name).url: entry.version for name, entry in _files(output).items() if is_job_file(name)
+    }

@@ -11,17 +11,17 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type;
-use parquet::file::reader::Length;
 
 use super::deltas::{CheckedGroup, has_deltas};
-use super::file::ParquetFile;
+use super::fetcher::Fetcher;
+use super::file::{ParquetFile, first_read};
 use super::footers::weight;
 use super::schema::replace_leaves;
+use crate::Result;
 use crate::formats::arrow::{BatchRows, Cells};
-use crate::input::Source;
+use crate::input::{Source, ahead};
 use crate::runtime::Context;
 use crate::typed::{Lookup, Names, Token, Value};
-use crate::{Location, Result};
 
 /// A batch stays in cache.
 const BATCH_BYTES: u64 = 512 << 10;
@@ -43,6 +43,7 @@ pub struct Cursor(Option<Open>);
 struct Open {
     source: Arc<Source>,
     file: ParquetFile,
+    fetcher: Fetcher,
     footer: ArrowReaderMetadata,
     /// If the file has INT96 timestamps, which wrap around as nanoseconds, the same with those as microseconds.
     coarse_footer: Option<ArrowReaderMetadata>,
@@ -94,6 +95,7 @@ impl Cursor {
 impl Open {
     fn new(context: &Context, source: &Arc<Source>, names: &[String]) -> Result<Self> {
         let mut file = ParquetFile::new(source, &context.host);
+        file.prefetch_from(first_read(source).start)?;
         let stored = file.footer()?;
         let (fields, leaves) = (stored.schema().fields(), stored.parquet_schema());
         let wanted: Lookup = names.iter().collect();
@@ -140,6 +142,7 @@ impl Open {
             names: Names::new(names.iter().map(|name| Token::Str(name.as_bytes()))),
             places: names.iter().enumerate().map(place).collect(),
             file,
+            fetcher: Fetcher::default(),
             starts,
             decoders: Vec::new(),
             batch: None,
@@ -200,7 +203,7 @@ impl Open {
     /// The first batches from this offset in a row group, for each strip of columns.
     fn seek(&mut self, context: &Context, number: usize, offset: u64) -> Result<Vec<Vec<RecordBatch>>> {
         self.decoders.clear();
-        let (group, size) = (self.footer.metadata().row_group(number), self.file.len());
+        let group = self.footer.metadata().row_group(number);
         let columns: Vec<_> = group
             .columns()
             .iter()
@@ -208,22 +211,15 @@ impl Open {
             .filter(|(leaf, _)| self.mask.leaf_included(*leaf))
             .map(|(_, column)| column)
             .collect();
-        let range = |column: &&parquet::file::metadata::ColumnChunkMetaData| {
-            let start =
-                (column.dictionary_page_offset().unwrap_or(column.data_page_offset()) as u64).min(size);
-            start..start.saturating_add(column.compressed_size() as u64).min(size)
-        };
-        let ranges: Vec<_> = columns.iter().map(range).collect();
-        // A request to a store is slow, and a small read of a local file is not.
-        let room = context.budget.merge as u64 / 4;
-        let (most, slack) = if let Location::Remote(_) = self.source.location {
-            (room, (room / 8).min(1 << 20))
-        } else {
-            (256 << 10, 16 << 10)
-        };
-        if ranges.iter().map(|range| range.end - range.start).sum::<u64>() <= most {
-            self.file.prefetch(ranges, slack)?;
-        }
+        let room = ahead::room(context);
+        self.fetcher.fetch(
+            context,
+            &mut self.file,
+            &self.source,
+            self.footer.metadata(),
+            &self.mask,
+            number,
+        )?;
         self.file.largest_page =
             columns.iter().map(|column| column.uncompressed_size() as u64).fold(TRUSTED_PAGE, u64::max);
         let weight = weight(group, |leaf| self.mask.leaf_included(leaf)).max(1);

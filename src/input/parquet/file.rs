@@ -10,16 +10,28 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetStatisticsPolicy;
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::lanes::Lanes;
 use super::{depth, schema};
 use crate::error::{message, quietly};
 use crate::input::Source;
-use crate::runtime::Host;
+use crate::runtime::{Expected, Host};
 use crate::typed::varint;
-use crate::{Error, Result};
+use crate::{Error, Location, Result};
 
 /// Holds nearly any page header, and the footer of most files.
 const HEADER_BYTES: u64 = 8 << 10;
 const TAIL_BYTES: u64 = 64 << 10;
+/// Holds the sizes in a page's header.
+const CHECKED_BYTES: usize = 64;
+/// A remote file of this size comes in about the time that a second request for its columns would take.
+const FETCHED_WHOLE: u64 = 1 << 20;
+
+/// What is read first of a file whose rows are wanted.
+pub fn first_read(source: &Source) -> Range<u64> {
+    let size = source.size.unwrap_or(0);
+    let is_whole = matches!(source.location, Location::Remote(_)) && size <= FETCHED_WHOLE;
+    (if is_whole { 0 } else { size.saturating_sub(TAIL_BYTES) })..size
+}
 
 /// Bytes of the file, each with its offset, in order.
 pub type Windows = Vec<(u64, Bytes)>;
@@ -29,6 +41,7 @@ pub struct ParquetFile {
     source: Arc<Source>,
     host: Arc<dyn Host>,
     pub windows: Arc<Windows>,
+    pub lanes: Arc<Lanes>,
     /// A page that claims more bytes than this is corrupt.
     pub largest_page: u64,
     /// Why a read failed. The crate keeps only an error's text.
@@ -37,8 +50,15 @@ pub struct ParquetFile {
 
 impl ParquetFile {
     pub fn new(source: &Arc<Source>, host: &Arc<dyn Host>) -> Self {
-        let (windows, failure) = Default::default();
-        Self { source: Arc::clone(source), host: Arc::clone(host), windows, largest_page: u64::MAX, failure }
+        let (windows, lanes, failure) = Default::default();
+        Self {
+            source: Arc::clone(source),
+            host: Arc::clone(host),
+            windows,
+            lanes,
+            largest_page: u64::MAX,
+            failure,
+        }
     }
 
     pub fn footer(&mut self) -> Result<ArrowReaderMetadata> {
@@ -70,16 +90,16 @@ impl ParquetFile {
         }
     }
 
-    fn prefetch_from(&mut self, start: u64) -> Result<()> {
-        self.prefetch(std::iter::once(start..self.len()).collect(), 0)
+    pub fn prefetch_from(&mut self, start: u64) -> Result<()> {
+        self.prefetch(self.reads_for(std::iter::once(start..self.len()).collect(), 0))
     }
 
-    /// Reads these ranges at once, as one wherever less than `slack` lies between them, and that much further.
-    pub fn prefetch(&mut self, mut ranges: Vec<Range<u64>>, slack: u64) -> Result<()> {
+    /// The reads that bring these ranges: one wherever less than `slack` lies between them. None if they are here.
+    pub fn reads_for(&self, mut ranges: Vec<Range<u64>>, slack: u64) -> Vec<Range<u64>> {
         if ranges.iter().all(|range| {
             self.window(range.start).is_some_and(|rest| rest.len() as u64 >= range.end - range.start)
         }) {
-            return Ok(());
+            return Vec::new();
         }
         ranges.sort_by_key(|range| range.start);
         ranges.dedup_by(|next, range| {
@@ -87,11 +107,22 @@ impl ParquetFile {
             range.end = if is_near { range.end.max(next.end) } else { range.end };
             is_near
         });
-        ranges.iter_mut().last().into_iter().for_each(|last| last.end = self.len().min(last.end + slack));
-        self.windows = Arc::default();
-        self.windows = Arc::new(
-            ranges.into_iter().map(|range| Ok((range.start, self.fetch(range)?))).collect::<Result<_>>()?,
-        );
+        ranges
+    }
+
+    pub fn expect(&self, reads: &[Range<u64>]) -> Result<Vec<Option<Expected>>> {
+        reads.iter().map(|read| self.source.expect(&*self.host, read.clone())).collect()
+    }
+
+    /// Makes these reads, in place of the last.
+    pub fn prefetch(&mut self, reads: Vec<Range<u64>>) -> Result<()> {
+        if !reads.is_empty() {
+            self.windows = Arc::default();
+            let _others =
+                self.expect(&reads[if self.source.version.in_order { reads.len() } else { 1 }..])?;
+            let window = |read: Range<u64>| Ok((read.start, self.fetch(read)?));
+            self.windows = Arc::new(reads.into_iter().map(window).collect::<Result<_>>()?);
+        }
         Ok(())
     }
 
@@ -111,15 +142,21 @@ impl ParquetFile {
         Ok(bytes.into())
     }
 
+    /// Bytes from this offset on that need no read of their own, if possible at least `length` of them.
+    fn held(&self, offset: u64, length: u64) -> parquet::errors::Result<Option<Bytes>> {
+        self.window(offset)
+            .map_or_else(|| self.noting(self.lanes.read(offset, length)), |rest| Ok(Some(rest)))
+    }
+
     /// Some bytes from this offset on, or none at the end.
     fn some(&self, offset: u64) -> parquet::errors::Result<Bytes> {
-        self.window(offset).map_or_else(
+        self.held(offset, CHECKED_BYTES as u64)?.map_or_else(
             || self.noting(self.fetch(offset..self.len().min(offset.saturating_add(HEADER_BYTES)))),
             Ok,
         )
     }
 
-    fn noting(&self, read: Result<Bytes>) -> parquet::errors::Result<Bytes> {
+    fn noting<T>(&self, read: Result<T>) -> parquet::errors::Result<T> {
         read.map_err(|error| {
             *self.failure.lock().unwrap() = Some(error);
             ParquetError::General("a read failed".into())
@@ -147,7 +184,9 @@ impl ParquetFile {
     fn is_plausible(&self, header: &[u8]) -> bool {
         const NEXT_INTEGER: u8 = 0x15;
         const DICTIONARY: i64 = 2;
-        let Some(mut rest) = header.first_chunk::<64>().map(|start| &start[..]) else { return true };
+        let Some(mut rest) = header.first_chunk::<CHECKED_BYTES>().map(|start| &start[..]) else {
+            return true;
+        };
         let integer = |rest: &mut &[u8]| {
             *rest = rest
                 .strip_prefix(&[NEXT_INTEGER])
@@ -178,7 +217,7 @@ impl ChunkReader for ParquetFile {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        match self.window(start).filter(|rest| rest.len() >= length) {
+        match self.held(start, length as u64)?.filter(|rest| rest.len() >= length) {
             Some(rest) => Ok(rest.slice(..length)),
             None => self.noting(self.fetch(start..start.saturating_add(length as u64))),
         }

@@ -5,9 +5,12 @@ mod categories;
 mod cursor;
 mod deltas;
 mod depth;
+mod fetcher;
 mod file;
 mod footers;
+mod lanes;
 mod schema;
 
 pub use cursor::Cursor;
+pub use file::first_read;
 pub use footers::{Footers, survey};

@@ -8,25 +8,26 @@ import os
 from typing import Any
 
 from rmr._base.options import is_url
-from rmr._storage import remote
+from rmr._storage.remote import Remote
+from rmr._storage.upload import Upload
 
 
 class Files:
     def __init__(self, storage_options: dict[str, Any]) -> None:
-        self.options = storage_options
+        self.remote = Remote(storage_options)
 
-    def create(self, name: str) -> remote.Upload | _LocalFile:
-        return remote.create(name, self.options) if is_url(name) else _LocalFile(name)
+    def create(self, name: str) -> Upload | _LocalFile:
+        return Upload(self.remote.at(name)) if is_url(name) else _LocalFile(name)
 
     def write(self, name: str, content: bytes) -> None:
-        file = self.create(name)
-        file.write(content)
-        file.finish()
+        if is_url(name):
+            return self.remote.at(name).put(content)
+        _LocalFile(name).write(content)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         """Exactly these bytes."""
         if is_url(name):
-            return remote.read_at(name, offset, length, self.options)
+            return self.remote.at(name).read_exactly(offset, length)
         with open(name, "rb") as file:
             file.seek(offset)
             if len(content := file.read(length)) < length:
@@ -34,20 +35,20 @@ class Files:
         return content
 
     def read_start(self, name: str, most: int | None = None) -> bytes:
+        if is_url(name):
+            place = self.remote.at(name)
+            size, version = (entry := place.file()).size or 0, entry.version
+            return place.read(version, 0, size if most is None else min(size, most))
         size = self.size(name)
         return self.read(name, 0, size if most is None else min(size, most))
 
     def size(self, name: str) -> int:
-        if not is_url(name):
-            return os.stat(name).st_size
-        if (entry := remote.describe(name, self.options)) is None:
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
-        return int(entry["size"])
+        return self.remote.at(name).file().size or 0 if is_url(name) else os.stat(name).st_size
 
     def sizes(self, folder: str) -> dict[str, int]:
         """Of the files in a folder that others are changing."""
         if is_url(folder):
-            return {name: entry["size"] for name, entry in remote.entries(folder, self.options).items()}
+            return {name: entry.size or 0 for name, entry in self.remote.at(folder).entries().items()}
         sizes = {}
         for name in os.listdir(folder):
             with contextlib.suppress(FileNotFoundError):
@@ -56,7 +57,7 @@ class Files:
 
     def remove(self, name: str) -> None:
         if is_url(name):
-            return remote.remove([name], self.options)
+            return self.remote.at(name).remove()
         with contextlib.suppress(FileNotFoundError):
             os.unlink(name)
 

@@ -194,11 +194,11 @@ class _Member:
 
 
 def _record_created(session: Session) -> list[str]:
-    created, files = [], Files(session.host.storage_options)
+    created, original = [], session.host.create
 
     def create(url: str) -> Any:
         created.append(url)
-        return files.create(url)
+        return original(url)
 
     session.host.create = create  # type: ignore[method-assign]
     return created
