@@ -82,7 +82,7 @@ def _attempt(
         and all(isinstance(one, Arrays) and one.is_native for one in request.inputs)
     )
     are_tables = all(isinstance(one, Frame | ParquetReader) for one in request.inputs)
-    listing = Listing(request.inputs, options, marker, as_hadoop=request.runs_commands)
+    listing = Listing(request.inputs, options, marker, request.runs_commands, given_output)
     for step in request.steps or ["whole"] * len(request.inputs):
         used = compiled.columns(step["map"]["callable"]) if isinstance(step, dict) and "map" in step else None
         listing.add(step, callables.enrol, reads_arrays or (may_use_threads and are_tables), used)

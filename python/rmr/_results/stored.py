@@ -78,7 +78,8 @@ class Stored:
         files = sources if self.names is None else _core.Sources()
         for name, size in self.files:
             if is_url(name):
-                files.add(input, name, size)
+                versions = self._stamp if isinstance(self._stamp, dict) else {}
+                files.add_remote(input, name, name, size, versions.get(name, ""))
             elif files.add_listed(input, name) != size:
                 raise self._replaced() if self.output else Error(f"{name} was changed; run the job again")
         if self.names is not None:

@@ -31,8 +31,9 @@ from rmr._execute.cluster.ticket import Ticket
 from rmr._execute.executor import Executor, results
 from rmr._execute.job import Allowance
 from rmr._host.host import Host
-from rmr._storage import credentials, remote
+from rmr._storage import credentials
 from rmr._storage.output import Standard
+from rmr._storage.stores.requests import for_each
 
 if TYPE_CHECKING:
     from rmr._execute.executor import Outcome
@@ -177,13 +178,12 @@ class Cluster(Executor):
         self._phase_bytes = sum(size for each in segments.values() for _, size in each)
         list(results(self.run(task, ((each,) for each in fills), len(fills)), Tally()))
         if is_url(folder) and self._phase_bytes >= _COMMITTED_BY_NODES:
-            with remote.opened(folder, self._files.options) as (store, _):
-                if remote.is_flat(store):
-                    self.commits = self._request_from_nodes
+            if self._files.remote.at(folder).store.is_flat:
+                self.commits = self._request_from_nodes
 
     def _request_from_nodes(self, request: Callable[[Any], None], items: list[Any]) -> None:
         calls: list[Call] = [
-            functools.partial(remote.for_each, request, items[first :: self.slots])
+            functools.partial(for_each, request, items[first :: self.slots])
             for first in range(min(self.slots, len(items)))
         ]
         try:

@@ -6,16 +6,16 @@ Every attempt writes the same bytes to the same place, so two at once do no harm
 from __future__ import annotations
 
 import errno
+import io
 import os
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from rmr._base.options import is_url
 from rmr._execute.cluster.files import Files
 from rmr._execute.tasks import Session
-from rmr._storage import remote
+from rmr._storage import store_options
 
 # A file, and the offset and length of some of its bytes.
 Extent = tuple[str, int, int]
@@ -28,7 +28,6 @@ _LEAST_TASK = 16 << 20
 _READ_BYTES = 8 << 20
 # S3 takes 10,000 pieces of 5 MB to 5 GB, and a smaller last one.
 _LEAST_PIECE, _USUAL_PIECE = 5 << 20, 2 << 30
-_PIECES_AT_ONCE = 16
 
 
 def plan_fills(parts: dict[str, list[tuple[str, int]]], slots: int, cuts_parts: bool) -> list[list[Fill]]:
@@ -109,9 +108,8 @@ def upload_task(session: Session, fills: list[Fill]) -> None:
     """Writes whole parts to a store, where a file appears only once it is finished."""
     files = Files(session.host.storage_options)
     for part, _, extents in fills:
-        if _length(extents) >= _LEAST_PIECE and _is_plain_s3(part) and _is_plain_s3(session.shared):
-            with remote.opened(part, files.options) as (store, path):
-                _copy_within_s3(session, store, path, extents)
+        if _length(extents) >= _LEAST_PIECE and _share_s3(files, part, session.shared):
+            _copy_within_s3(session, files, part, extents)
             continue
         file = files.create(part)
         for chunk in read(files, extents):
@@ -120,9 +118,12 @@ def upload_task(session: Session, fills: list[Fill]) -> None:
         file.finish()
 
 
-def _is_plain_s3(url: str) -> bool:
-    """With no credentials of its own, so that one client can reach any two such URLs."""
-    return url.startswith(("s3://", "s3a://")) and "@" not in url.split("/")[2]
+def _share_s3(files: Files, *urls: str) -> bool:
+    """Whether both are in S3 with the same credentials, so that one client can copy between them."""
+    one, other = (store_options.of(url, files.remote.options) for url in urls)
+    return one == other and all(
+        url.startswith(("s3://", "s3a://")) and "@" not in url.split("/")[2] for url in urls
+    )
 
 
 def s3_pieces(extents: list[Extent]) -> list[list[Extent]]:
@@ -134,30 +135,17 @@ def s3_pieces(extents: list[Extent]) -> list[list[Extent]]:
     return pieces
 
 
-def _copy_within_s3(session: Session, store: Any, path: str, extents: list[Extent]) -> None:
-    files = Files(session.host.storage_options)
-    bucket, key, _ = store.split_path(path)
-    upload = {"Bucket": bucket, "Key": key}
-    upload["UploadId"] = store.call_s3("create_multipart_upload", **upload)["UploadId"]
+def _copy_within_s3(session: Session, files: Files, part: str, extents: list[Extent]) -> None:
+    pieces, place = s3_pieces(extents), files.remote.at(part)
 
-    def send(number: int, piece: list[Extent]) -> dict[str, Any]:
-        name, offset, length = piece[0]
+    def add(upload: Any, number: int) -> None:
+        name, offset, length = pieces[number][0]
         if length < _LEAST_PIECE:
-            sent = store.call_s3(
-                "upload_part", PartNumber=number, Body=b"".join(read(files, piece)), **upload
-            )
-        else:
-            source = dict(zip(("Bucket", "Key"), store.split_path(name), strict=False))
-            copy = {"CopySource": source, "CopySourceRange": f"bytes={offset}-{offset + length - 1}"}
-            sent = store.call_s3("upload_part_copy", PartNumber=number, **copy, **upload)["CopyPartResult"]
-        return {"PartNumber": number, "ETag": sent["ETag"]}
+            content = b"".join(read(files, pieces[number]))
+            upload.send(number, io.BytesIO(content), len(content))
+            return
+        with (source := files.remote.at(name)).opened() as store:
+            upload.copy(number, store.origin(source.path), offset, length)
 
-    pieces = s3_pieces(extents)
-    try:
-        with ThreadPoolExecutor(_PIECES_AT_ONCE) as pool:
-            sent = [*pool.map(send, range(1, len(pieces) + 1), pieces)]
-        session.check_running()
-        store.call_s3("complete_multipart_upload", MultipartUpload={"Parts": sent}, **upload)
-    except BaseException:
-        store.call_s3("abort_multipart_upload", **upload)
-        raise
+    with place.opened() as store:
+        store.assemble(place.path, len(pieces), add, session.check_running)
