@@ -51,16 +51,24 @@ pub enum Error {
 /// Options and jobs stand in backticks, as in `` `memory=` ``, for each interface to spell in its own way.
 #[derive(Clone, Debug)]
 pub struct Message {
-    pub template: &'static str,
+    pub template: std::borrow::Cow<'static, str>,
     pub data: Vec<String>,
 }
 
 macro_rules! message {
     ($template:expr $(, $datum:expr)* $(,)?) => {
-        $crate::error::Message { template: $template, data: vec![$($datum.to_string()),*] }
+        $crate::error::Message { template: $template.into(), data: vec![$($datum.to_string()),*] }
     };
 }
 pub(crate) use message;
+
+impl Message {
+    pub fn followed_by(mut self, rest: Self) -> Self {
+        self.template.to_mut().push_str(&rest.template);
+        self.data.extend(rest.data);
+        self
+    }
+}
 
 /// What one of the user's functions is for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +80,8 @@ pub enum Role {
     Partitioner,
     Key,
     SortValues,
+    /// Takes a key's values, without the key.
+    Aggregate,
 }
 
 /// Whose fault a bad record is.
@@ -98,6 +108,11 @@ pub struct BadRecord {
     pub cause: Message,
     pub blame: Blame,
     pub raised: Option<HostError>,
+}
+
+impl BadRecord {
+    /// How much of its text is kept.
+    pub const KEPT_BYTES: usize = 16 << 10;
 }
 
 impl Error {

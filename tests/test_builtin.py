@@ -239,7 +239,7 @@ def test_bad_records_of_a_reader_count_as_the_jobs_own(tmp_path):
         (rmr.distinct, {"errors": "ignore"}, ValueError, "'replace'"),
         (rmr.distinct, {"encoding": "klingon"}, LookupError, "codec name"),
         (rmr.distinct, {"encoding": 8}, TypeError, "encoding must be"),
-        (rmr.distinct, {"output_format": "csv"}, ValueError, "'jsonl'"),
+        (rmr.distinct, {"output_format": "xlsx"}, ValueError, "'jsonl'"),
         (rmr.distinct, {"storage_options": "anon"}, TypeError, "storage_options must be a dict"),
     ],
 )

@@ -150,3 +150,33 @@ def test_mistakes_name_the_fix(tmp_path):
         join([], [], on=("a", "b", "c"))
     with pytest.raises(ValueError, match="'outer'"):
         join([], [], how="full")
+
+
+@pytest.mark.parametrize("how", ["semi", "anti"])
+def test_the_left_records_that_have_or_lack_a_match(how, replay):
+    rng = random.Random(how)
+    left = [(rng.choice([int, float])(rng.randrange(40)), at) for at in range(120)] + [(None, 0)]
+    right = [(rng.randrange(20, 60), at) for at in range(120)] + [(None, 0)]
+    keys = {key for key, _ in right} - {None}
+    kept = sorted(
+        (pair for pair in left if (pair[0] in keys) == (how == "semi")),
+        key=lambda pair: -1 if pair[0] is None else pair[0],
+    )
+    assert repr(list(join(left, right, how=how, **replay))) == repr(kept)
+    rows = [{"id": key, "at": at} for key, at in left]
+    result = join(rows, [*keys], on=("id", lambda key: key), how=how, **replay)
+    assert list(result) == [{"id": key, "at": at} for key, at in kept]
+
+
+def test_a_semi_join_keeps_the_columns_of_its_left_side(tmp_path):
+    pyarrow = pytest.importorskip("pyarrow")
+    left = pyarrow.table({"id": pyarrow.array([1, 2, 2], "int8"), "name": ["a", "b", "c"]})
+    right = rmr.map(
+        pyarrow.table({"name": [1.5, 2.5], "id": [2, 2]}), tmp_path / "right", output_format="parquet"
+    )
+    result = rmr.join(
+        left, rmr.parquet(right.files), tmp_path / "out", on="id", how="semi", output_format="parquet"
+    )
+    assert pyarrow.table(result) == left.slice(1)
+    with pytest.raises(ValueError, match="remove merge=True"):
+        rmr.join(left, right, on="id", how="anti", merge=True)

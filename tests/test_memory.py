@@ -62,6 +62,22 @@ PYTHON = {
         "len(rmr.sort_by('lines', key=len, memory='16MB', workers=python['workers']))",
         LINES,
     ),
+    "aggregates of one group": (
+        "[*rmr.group_by('lines', key=[], **python, "
+        "mapper=lambda line: {'line': line, 'n': int(line.rstrip('x'))}, aggregates="
+        "{'lines': ('line', 'count_distinct'), 'usual': ('n', 'median'), 'n': ('n', 'count_distinct')})]",
+        [{"lines": LINES, "usual": (LINES - 1) / 2, "n": LINES}],
+    ),
+    "aggregates of many groups": (
+        "len(rmr.group_by('lines', mapper=lambda line: {'line': line, 'n': 1}, key='line', aggregates="
+        "{name: ('n', name) for name in ('sum', 'min', 'median', 'count_distinct')}, **python))",
+        LINES,
+    ),
+    "folders": (
+        "len(rmr.map('lines', 'out', mapper=lambda line: {'k': line[:2], 'line': line}, partition_by='k', "
+        "output_format='jsonl', **python))",
+        LINES,
+    ),
     "map": ("len(rmr.map('lines', 'out', mapper=str, **python))", LINES),
 }
 
@@ -89,7 +105,7 @@ def test_peak_memory(case, workers, large_inputs, tmp_path):
         (tmp_path / path.name).symlink_to(path)
     job, expected = {**BUILT_IN, **PYTHON}[case]
     printed = run(MEASURED.format(job=job, expected=expected, workers=workers), tmp_path)
-    for part in tmp_path.glob("out/part-*"):
+    for part in tmp_path.glob("out/**/part-*"):
         part.unlink()
     printed.remove("True")
     print("growth in MB:", [int(growth) // MB for growth in printed])

@@ -210,3 +210,34 @@ def test_a_result_notices_that_a_part_was_edited(tmp_path, edit):
     for read in (list, lambda result: result.top(1), rmr.wordcount):
         with pytest.raises(rmr.Error, match="changed or removed"):
             read(result)
+
+
+@pytest.mark.parametrize("key", ["n", "name", "price", ["n", "name"], lambda row: -row["at"] % 7])
+def test_the_largest_records_by_a_key(key):
+    rows = [
+        {
+            "at": at,
+            "n": at * 7 % 11 or None,
+            "name": f"x{at % 13}",
+            "price": Decimal(at % 17) / 4,
+            "pad": "." * 99,
+        }
+        for at in range(6000)
+    ]
+
+    def rank(row):
+        cells = (
+            [key(row)] if callable(key) else [row[one] for one in ([key] if isinstance(key, str) else key)]
+        )
+        return [(cell is not None, cell or 0) for cell in cells]
+
+    result = rmr.map(rmr.records(rows))
+    for n in (0, 5, 900, 7000):
+        assert result.top(n, key=key) == sorted(rows, key=rank, reverse=True)[:n]
+
+
+def test_a_key_for_top_that_cannot_work():
+    result = rmr.map(rmr.records([{"a": 1}, {"a": "x"}]))
+    for key, words in [("b", "no column 'b'"), ("a", "not supported between"), (1.5, "must be a function")]:
+        with pytest.raises(TypeError, match=words):
+            result.top(key=key)

@@ -4,9 +4,11 @@ pub mod arrow;
 pub mod csv;
 mod field;
 pub mod head;
+pub mod hive;
 pub mod json;
 pub mod json_reader;
 pub mod lines;
+pub mod passages;
 pub mod text;
 pub mod utf8;
 
@@ -27,6 +29,8 @@ pub enum Format {
     },
     Csv(Box<csv::Csv>),
     JsonLines,
+    /// Each record is several lines.
+    Passages(std::sync::Arc<passages::Passages>),
     /// The file is one record.
     Whole,
     /// The records of an earlier job, or of the host.
@@ -47,14 +51,19 @@ impl Format {
         matches!(self, Self::Lines | Self::Pairs { .. } | Self::JsonLines)
     }
 
+    /// Whether it is text in which a reader that starts anywhere can find the next record.
+    pub fn starts_anywhere(&self) -> bool {
+        self.is_lines() || matches!(self, Self::Passages(_))
+    }
+
     /// Whether a record has a line number.
     pub fn is_text(&self) -> bool {
-        self.is_lines() || matches!(self, Self::Csv(_) | Self::Whole)
+        self.starts_anywhere() || matches!(self, Self::Csv(_) | Self::Whole)
     }
 }
 
 /// Chooses a column: a dict's key, or an index into a tuple or a list.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Label {
     Name(String),
@@ -69,6 +78,12 @@ impl Label {
             Self::Bytes(name) => Token::Bytes(name),
             Self::Index(index) => Token::Int(*index),
         }
+    }
+
+    pub fn tokens(&self) -> Vec<u8> {
+        let mut tokens = Vec::new();
+        self.token().write(&mut tokens);
+        tokens
     }
 }
 

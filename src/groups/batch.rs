@@ -46,6 +46,9 @@ pub struct Batch {
     pub(super) pairs: Vec<Pair>,
     /// With the index of its pair.
     pub(super) spelled: Vec<(usize, Spelling)>,
+    /// With several aggregates, each pair has `width` of these in place of its value.
+    pub cells: Vec<Option<Staged>>,
+    pub(super) width: usize,
 }
 
 impl Batch {
@@ -89,12 +92,13 @@ impl Batch {
     }
 
     pub fn size(&self) -> usize {
-        self.bytes.len() + self.pairs.len() * size_of::<Pair>()
+        self.bytes.len() + self.pairs.len() * size_of::<Pair>() + self.cells.len() * size_of::<Staged>()
     }
 
     /// Forgets all but the first `length` pairs.
     pub fn truncate(&mut self, length: usize) {
         self.pairs.truncate(length);
+        self.cells.truncate(length * self.width);
         self.spelled.retain(|(index, _)| *index < length);
     }
 }

@@ -24,6 +24,7 @@ impl Grouper {
         hooks: &mut dyn Hooks,
     ) -> Result<()> {
         match (keys, values) {
+            _ if self.fold == Fold::Distinct => {}
             (Column::Int(keys), None) => return self.add_numbers(keys, |_| Staged::Int(1), task, hooks),
             (Column::Int(keys), Some(Column::Int(values))) => {
                 return self.add_numbers(keys, |row| Staged::Int(values[row]), task, hooks);
@@ -44,7 +45,12 @@ impl Grouper {
                 Spelling::Staged(key.end..self.batch.bytes.len())
             });
             let value = match values.map_or(Token::Int(1), |values| values.get(row, &mut buffer)) {
-                Token::Bool(flag) if self.fold.adds() => Staged::Int(flag.into()),
+                value if self.fold == Fold::Distinct => {
+                    let start = self.batch.bytes.len() as u32;
+                    key::write_scalar(&mut self.batch.bytes, value, true).expect("an array's cell is a key");
+                    Staged::Bytes(start, self.batch.bytes.len() as u32)
+                }
+                Token::Bool(flag) if self.fold.needs_numbers() => Staged::Int(flag.into()),
                 value => self.batch.stage(value),
             };
             self.batch.push(key, spelling, value);

@@ -1,12 +1,15 @@
 //! Writes groups to a run: each one's logged values, then the value that it holds.
 
+use super::aggregates::{Aggregates, FIRST_AGGREGATE, ROWS};
+use super::condense::Condenser;
 use super::fold::{Fold, Group, Log};
 use super::{Hooks, item};
 use crate::Result;
 use crate::pipeline::MapTask;
 use crate::runtime::platform::prefetch;
 use crate::shuffle::{RunWriter, partition};
-use crate::typed::varint::take_array;
+use crate::typed::Token;
+use crate::typed::varint::{self, take_array};
 
 /// A large group is written as several records of about this size, so that no block need hold it whole.
 const RECORD_BYTES: usize = 2 << 10;
@@ -17,17 +20,21 @@ pub struct GroupWriter<'a, 'job> {
     task: &'a mut MapTask<'job>,
     items: Vec<u8>,
     combined: Vec<u8>,
+    /// The record of a key that has several aggregates.
+    row: Vec<u8>,
+    condenser: Condenser,
 }
 
 impl<'a, 'job> GroupWriter<'a, 'job> {
     pub fn new(fold: Fold, writer: RunWriter<'job>, task: &'a mut MapTask<'job>) -> Self {
-        Self { fold, writer, task, items: Vec::new(), combined: Vec::new() }
+        let condenser = Condenser::new(task.context);
+        Self { fold, writer, task, items: Vec::new(), combined: Vec::new(), row: Vec::new(), condenser }
     }
 
     #[inline(always)]
     pub fn write(&mut self, key: &[u8], group: &Group, logged: &Logged, hooks: &mut dyn Hooks) -> Result<()> {
         self.items.clear();
-        if group.id != 0 || self.fold == Fold::Collect {
+        if group.id != 0 || self.fold.collects() {
             return self.write_logged(key, group, logged, hooks);
         }
         group.write_items(&[], &mut self.items);
@@ -42,43 +49,114 @@ impl<'a, 'job> GroupWriter<'a, 'job> {
         logged: &Logged,
         hooks: &mut dyn Hooks,
     ) -> Result<()> {
-        let Self { fold, writer, task, items, combined } = self;
         let mut values = logged.of(group);
         let spelling = item::take_spelling(&mut values);
         if let Some(spelling) = spelling {
-            item::write(items, item::SPELLING, spelling);
+            item::write(&mut self.items, item::SPELLING, spelling);
         }
+        self.add_items((0, self.fold), (key, spelling), group, values, hooks)?;
+        pieces(&self.items).try_for_each(|piece| self.writer.push(key, piece))
+    }
+
+    /// As `write`, for a key that has several aggregates.
+    pub fn write_row(
+        &mut self,
+        key: &[u8],
+        slot: &Group,
+        aggregates: &Aggregates,
+        logged: &Logged,
+        hooks: &mut dyn Hooks,
+    ) -> Result<()> {
+        let spelling = item::take_spelling(&mut logged.of(slot));
+        self.row.clear();
+        if let Some(spelling) = spelling {
+            item::write(&mut self.row, item::SPELLING, spelling);
+        }
+        item::write_number(&mut self.row, ROWS, Token::Int(slot.rows().0 as i64));
+        let counts = (self.task.counters.combine_input_records, self.task.counters.combine_output_records);
+        for (column, (group, &fold)) in aggregates.of(slot).iter().zip(&aggregates.folds).enumerate() {
+            let tag = FIRST_AGGREGATE + column as u64;
+            if group.id == 0 {
+                varint::write(&mut self.row, tag);
+                // What a group holds is short enough for a length of one byte.
+                self.row.push(0);
+                let start = self.row.len();
+                group.write_items(&[], &mut self.row);
+                self.row[start - 1] = (self.row.len() - start) as u8;
+                continue;
+            }
+            self.items.clear();
+            self.add_items((column, fold), (key, spelling), group, logged.of(group), hooks)?;
+            for piece in pieces(&self.items) {
+                if self.row.len() >= RECORD_BYTES {
+                    self.writer.push(key, &self.row)?;
+                    self.row.clear();
+                }
+                item::write(&mut self.row, tag, piece);
+            }
+        }
+        // These count rows, and not the cells of each aggregate.
+        (self.task.counters.combine_input_records, self.task.counters.combine_output_records) =
+            (counts.0, counts.1 + 1);
+        self.writer.push(key, &self.row)
+    }
+
+    /// Appends to `items` a group's logged `values` and the one that it holds, or fewer that stand for them.
+    #[inline(always)]
+    fn add_items(
+        &mut self,
+        (aggregate, fold): (usize, Fold),
+        (key, spelling): (&[u8], Option<&[u8]>),
+        group: &Group,
+        values: &[u8],
+        hooks: &mut dyn Hooks,
+    ) -> Result<()> {
+        let Self { task, items, combined, condenser, .. } = self;
         let start = items.len();
-        match item::all(if *fold == Fold::Last { values } else { &[] }).last() {
+        match item::all(if fold == Fold::Last { values } else { &[] }).last() {
             Some((count, last)) if !group.holds_value() => item::write(items, count, last),
             Some(_) => {}
             None => items.extend_from_slice(values),
         }
         group.write_items(&[], items);
         let (counters, plain_key) = (&mut task.counters, partition::split(task.context, key).1);
-        if *fold != Fold::Collect {
-            counters.combine_output_records += item::all(&items[start..]).count() as u64;
-        } else if hooks.combine(plain_key, spelling, &items[start..], combined)? {
-            counters.combine_input_records += item::all(&items[start..]).map(|(count, _)| count).sum::<u64>();
-            counters.combine_output_records += item::all(combined).count() as u64;
+        let is_combined = match fold {
+            Fold::Collect => hooks.combine(aggregate, plain_key, spelling, &items[start..], combined)?,
+            _ => condenser.condense(fold, &items[start..], combined),
+        };
+        if is_combined {
+            if fold == Fold::Collect {
+                counters.combine_input_records +=
+                    item::all(&items[start..]).map(|(count, _)| count).sum::<u64>();
+            }
             items.truncate(start);
             items.append(combined);
         }
-        let mut rest = &items[..];
-        while rest.len() > RECORD_BYTES {
-            let record = rest;
-            while record.len() - rest.len() < RECORD_BYTES && !rest.is_empty() {
-                item::read(&mut rest);
-            }
-            writer.push(key, &record[..record.len() - rest.len()])?;
+        if is_combined || fold != Fold::Collect {
+            counters.combine_output_records += item::all(&items[start..]).count() as u64;
         }
-        if rest.is_empty() { Ok(()) } else { writer.push(key, rest) }
+        Ok(())
     }
 
     pub fn finish(self) -> Result<()> {
         self.task.add(Some(self.writer.finish()?));
         Ok(())
     }
+}
+
+/// Cuts items into stretches of about `RECORD_BYTES`.
+#[inline(always)]
+fn pieces(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let whole = Some(rest).filter(|rest| !rest.is_empty())?;
+        if whole.len() <= RECORD_BYTES {
+            return Some(std::mem::take(&mut rest));
+        }
+        while whole.len() - rest.len() < RECORD_BYTES {
+            item::read(&mut rest);
+        }
+        Some(&whole[..whole.len() - rest.len()])
+    })
 }
 
 /// The logs' items, brought together by group.

@@ -14,6 +14,11 @@ use crate::typed::{Token, short};
 pub enum Fold {
     /// Keeps every value; only repeats are folded.
     Collect,
+    /// These three keep values too, and `Condenser` makes fewer of them. This one's are keys, and not tokens.
+    Distinct,
+    /// For a quantile.
+    Ranked,
+    Stdev,
     Sum,
     Mean,
     Min,
@@ -26,6 +31,16 @@ impl Fold {
     #[inline(always)]
     pub fn adds(self) -> bool {
         matches!(self, Self::Sum | Self::Mean)
+    }
+
+    #[inline(always)]
+    pub fn needs_numbers(self) -> bool {
+        self.adds() || matches!(self, Self::Ranked | Self::Stdev)
+    }
+
+    #[inline(always)]
+    pub fn collects(self) -> bool {
+        matches!(self, Self::Collect | Self::Distinct | Self::Ranked | Self::Stdev)
     }
 
     /// For `Min` and `Max`: whether a value that compares so with the best so far takes its place.
@@ -102,6 +117,24 @@ impl Group {
         self.held == Held::New
     }
 
+    /// For a slot that stands for several aggregates: counts a row, and gives the number of the key, which is
+    /// `keys` if it is new.
+    #[inline(always)]
+    pub fn count_row(&mut self, keys: &mut usize) -> usize {
+        if self.is_new() {
+            (self.held, self.value[1]) = (Held::Nothing, keys.to_le_bytes());
+            *keys += 1;
+        }
+        self.value[0] = (self.int() + 1).to_le_bytes();
+        self.rows().1
+    }
+
+    /// How many rows were counted, and the number of their key.
+    #[inline(always)]
+    pub fn rows(&self) -> (u64, usize) {
+        (self.int() as u64, usize::from_le_bytes(self.value[1]))
+    }
+
     fn int(&self) -> i64 {
         i64::from_le_bytes(self.value[0])
     }
@@ -112,6 +145,7 @@ impl Group {
 
     #[inline(always)]
     pub fn add(&mut self, fold: Fold, value: Staged, batch: &[u8], log: &mut Log) {
+        let fold = if fold.collects() { Fold::Collect } else { fold };
         if self.count < u16::MAX && self.fold_in(fold, value, batch) {
             // Only these need to know how many values there were.
             self.count +=

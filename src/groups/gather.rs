@@ -1,5 +1,7 @@
 //! The reduce side of grouping: reads each group, and finishes its fold where that needs no host.
 
+use super::aggregates::FIRST_AGGREGATE;
+use super::moments::Moments;
 use super::sums::Sums;
 use super::{Fold, Store, item};
 use crate::Result;
@@ -10,8 +12,6 @@ use crate::typed::Token;
 
 #[derive(Default)]
 pub struct Gathered {
-    /// As a typed value.
-    pub key: Vec<u8>,
     /// How many values the mapper emitted, for a mean.
     pub count: u64,
     /// The group's value, if `rest` is empty.
@@ -19,6 +19,7 @@ pub struct Gathered {
     /// The values that only the host can fold, or all values if they are collected.
     pub rest: Store,
     sums: Sums,
+    moments: Option<Box<Moments>>,
 }
 
 /// Gives `add` each record of a group, which says how many values it held, then gives `finish` the key, as
@@ -48,41 +49,91 @@ pub(super) fn for_each_group<S>(
     Ok(())
 }
 
-/// Calls `finish` with each group in a range.
+/// Calls `finish` with each key in a range, as a typed value, and its group.
 #[inline(always)]
 pub fn gather(
     context: &Context,
-    (runs, range): (&[Run], &KeyRange),
+    input: (&[Run], &KeyRange),
     fold: Fold,
     out: &mut Emitter,
-    mut finish: impl FnMut(&mut Gathered, &mut Emitter) -> Result<()>,
+    mut finish: impl FnMut(&[u8], &mut Gathered, &mut Emitter) -> Result<()>,
 ) -> Result<()> {
-    let add = |group: &mut Gathered, items: &[u8]| match fold {
-        Fold::Collect => group.rest.extend(context, items),
-        _ => item::all(items)
-            .try_fold(0, |seen, (count, value)| group.add(context, fold, count, value).map(|()| seen + 1)),
+    let add = |group: &mut Gathered, items: &[u8]| group.extend(context, fold, items);
+    for_each_group(context, input, out, &mut Gathered::default(), add, |group, _, key, out| {
+        group.settle(context, fold)?;
+        finish(key, group, out).map(|()| group.clear())
+    })
+}
+
+/// As `gather`, for keys that have several aggregates. `finish` also gets the count of the key's rows.
+pub fn gather_rows(
+    context: &Context,
+    input: (&[Run], &KeyRange),
+    folds: &[Fold],
+    out: &mut Emitter,
+    mut finish: impl FnMut(&[u8], u64, &mut [Gathered], &mut Emitter) -> Result<()>,
+) -> Result<()> {
+    let rivals = folds.iter().filter(|fold| fold.collects()).count().saturating_sub(1);
+    let mut state = (0, folds.iter().map(|_| Gathered::default()).collect::<Vec<_>>());
+    let add = |(rows, groups): &mut (u64, Vec<Gathered>), items: &[u8]| {
+        let mut records = 0;
+        for (tag, own) in item::all(items) {
+            if let Some(column) = tag.checked_sub(FIRST_AGGREGATE).map(|column| column as usize) {
+                groups[column].rest.rivals = rivals;
+                groups[column].extend(context, folds[column], own)?;
+            } else if let Token::Int(more) = Token::peek(own) {
+                (*rows, records) = (*rows + more as u64, 1);
+            }
+        }
+        Ok(records)
     };
-    for_each_group(context, (runs, range), out, &mut Gathered::default(), add, |group, _, key, out| {
-        std::mem::swap(&mut group.key, key);
-        if fold.adds() {
-            group.sums.finish(context, fold, group.count, &mut group.folded, &mut group.rest)?;
-        }
-        finish(group, out)?;
-        group.count = 0;
-        group.folded.clear();
-        if group.rest.len() > 0 {
-            group.rest.clear();
-        }
-        Ok(())
+    for_each_group(context, input, out, &mut state, add, |(rows, groups), _, key, out| {
+        groups.iter_mut().zip(folds).try_for_each(|(group, &fold)| group.settle(context, fold))?;
+        finish(key, std::mem::take(rows), groups, out).map(|()| groups.iter_mut().for_each(Gathered::clear))
     })
 }
 
 impl Gathered {
+    pub fn is_empty(&self) -> bool {
+        self.count == 0 && self.rest.len() == 0
+    }
+
+    /// Returns how many records the items count as.
+    #[inline(always)]
+    fn extend(&mut self, context: &Context, fold: Fold, items: &[u8]) -> Result<u64> {
+        match fold {
+            Fold::Collect | Fold::Distinct | Fold::Ranked => self.rest.extend(context, items),
+            _ => item::all(items)
+                .try_fold(0, |seen, (count, value)| self.add(context, fold, count, value).map(|()| seen + 1)),
+        }
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, context: &Context, fold: Fold) -> Result<()> {
+        if fold.adds() {
+            return self.sums.finish(context, fold, self.count, &mut self.folded, &mut self.rest);
+        }
+        if let Some(moments) = &mut self.moments {
+            std::mem::take(&mut **moments).stdev().map_or(Token::None, Token::Float).write(&mut self.folded);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn clear(&mut self) {
+        self.count = 0;
+        self.folded.clear();
+        if self.rest.len() > 0 {
+            self.rest.clear();
+        }
+    }
+
     #[inline(always)]
     fn add(&mut self, context: &Context, fold: Fold, count: u64, value: &[u8]) -> Result<()> {
         self.count += count;
         match fold {
             Fold::Sum | Fold::Mean => self.sums.add(context, value, &mut self.rest)?,
+            Fold::Stdev => self.moments.get_or_insert_default().add(count, value),
             Fold::Min | Fold::Max if self.rest.len() > 0 => self.rest.push(context, 1, value)?,
             Fold::Last => value.clone_into(&mut self.folded),
             _ if self.folded.is_empty() => value.clone_into(&mut self.folded),

@@ -1,5 +1,6 @@
 //! The map side of grouping: batches of pairs go into a table, and a full table becomes a run.
 
+use super::aggregates::Aggregates;
 use super::batch::{Batch, Spelling};
 use super::dense::Dense;
 use super::drain::{GroupWriter, Logged};
@@ -25,6 +26,7 @@ pub trait Hooks {
     /// Appends items that stand for `items`, and returns true, if the host combines such a group.
     fn combine(
         &mut self,
+        aggregate: usize,
         key: &[u8],
         spelling: Option<&[u8]>,
         items: &[u8],
@@ -43,6 +45,8 @@ pub struct Grouper {
     pub(super) distinct: Option<usize>,
     pub(super) has_drained: bool,
     pub(super) log: Log,
+    /// With these, `fold` is not used.
+    aggregates: Option<Aggregates>,
     /// A second log, so that a spelling comes before its group's values.
     spellings: Vec<u8>,
     /// Room for the log's next copy.
@@ -60,9 +64,17 @@ impl Grouper {
             distinct: None,
             has_drained: false,
             log: Log::default(),
+            aggregates: None,
             spellings: Vec::new(),
             spare: Vec::new(),
         }
+    }
+
+    /// Takes rows that have a cell for each of these folds.
+    pub fn of_rows(context: &Context, folds: Vec<Fold>) -> Self {
+        let mut grouper = Self::new(context, Fold::Sum);
+        (grouper.batch.width, grouper.aggregates) = (folds.len(), Some(Aggregates::new(folds)));
+        grouper
     }
 
     pub(super) fn count(&self, pairs: usize, task: &mut MapTask) {
@@ -74,7 +86,9 @@ impl Grouper {
 
     /// The log is copied once to bring each group's values together, and each group needs an offset.
     pub(super) fn log_bytes(&self) -> usize {
-        2 * (self.log.bytes.len() + self.spellings.len()) + 8 * self.log.groups as usize
+        2 * (self.log.bytes.len() + self.spellings.len())
+            + 8 * self.log.groups as usize
+            + self.aggregates.as_ref().map_or(0, Aggregates::size)
     }
 
     /// Counts pairs that are about to go into the table, and makes room for them.
@@ -96,12 +110,31 @@ impl Grouper {
     /// Moves the batch into the table.
     pub fn flush(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
         self.admit(self.batch.len(), task, hooks)?;
-        let Self { batch: Batch { bytes, pairs, spelled }, fold, table, log, spellings, .. } = self;
-        bytes.extend_from_slice(&[0; 16]);
-
+        let Self { batch, fold, table, log, spellings, aggregates, .. } = self;
+        batch.bytes.extend_from_slice(&[0; 16]);
+        let Batch { bytes, pairs, spelled, .. } = &*batch;
         let mut new_spellings = Vec::new();
-        match (*fold, spelled.is_empty()) {
-            (Fold::Sum, true) => table.update_all(
+        let mut note_spelling = |at: usize, group: &mut Group, log: &mut Log| {
+            if group.is_new()
+                && let Ok(nth) = spelled.binary_search_by_key(&at, |(index, _)| *index)
+            {
+                new_spellings.push((log.id_of(group), nth));
+            }
+        };
+        match (aggregates, *fold, spelled.is_empty()) {
+            (Some(aggregates), ..) => {
+                table.update_all(
+                    pairs.len(),
+                    #[inline(always)]
+                    |at| pairs[at].key(bytes),
+                    |at, slot| {
+                        note_spelling(at, slot, log);
+                        aggregates.count(slot);
+                    },
+                );
+                aggregates.add(batch, log);
+            }
+            (_, Fold::Sum, true) => table.update_all(
                 pairs.len(),
                 #[inline(always)]
                 |at| pairs[at].key(bytes),
@@ -112,15 +145,12 @@ impl Grouper {
                 #[inline(always)]
                 |at| pairs[at].key(bytes),
                 |at, group| {
-                    if group.is_new()
-                        && let Ok(nth) = spelled.binary_search_by_key(&at, |(index, _)| *index)
-                    {
-                        new_spellings.push((log.id_of(group), nth));
-                    }
+                    note_spelling(at, group, log);
                     group.add(*fold, pairs[at].value, bytes, log);
                 },
             ),
         }
+        let Batch { bytes, spelled, .. } = batch;
         for (id, nth) in new_spellings {
             let start = bytes.len();
             let span = match &spelled[nth].1 {
@@ -163,6 +193,7 @@ impl Grouper {
         };
         let size = self.table.key_bytes()
             + 24 * (self.table.len() + dense.span() + terms.len())
+            + self.aggregates.as_ref().map_or(0, |aggregates| aggregates.size() / 2)
             + logged.bytes.len() / 16 * 17;
         let mut writer = GroupWriter::new(self.fold, RunWriter::new(context, size)?, task);
         if dense.span() > 0 {
@@ -175,11 +206,18 @@ impl Grouper {
                 let chosen = hooks.borrow_mut().part(key, item::take_spelling(&mut logged.of(group)))?;
                 Ok(chosen.unwrap_or_else(|| partition::of_hash(context, key::hadoop_hash(key))))
             };
-            let ahead = |group: &Group, is_near| logged.prefetch(group, is_near);
-            self.table.drain(context, ahead, part_of, |key, group| {
-                writer.write(key, group, &logged, *hooks.borrow_mut())
+            let aggregates = self.aggregates.as_ref();
+            let ahead = |group: &Group, is_near| match aggregates {
+                Some(all) if is_near => all.of(group).iter().for_each(|own| logged.prefetch(own, false)),
+                Some(all) => all.prefetch(group),
+                None => logged.prefetch(group, is_near),
+            };
+            self.table.drain(context, ahead, part_of, |key, group| match aggregates {
+                Some(all) => writer.write_row(key, group, all, &logged, *hooks.borrow_mut()),
+                None => writer.write(key, group, &logged, *hooks.borrow_mut()),
             })?;
             self.table.reset(keep_slots);
+            self.aggregates.iter_mut().for_each(|aggregates| aggregates.reset(keep_slots));
         }
         (self.has_drained, self.distinct) = (true, None);
         if keeps_buffers {

@@ -1,5 +1,7 @@
 //! Pairs the two sides' values for each key. A value's first byte is its side, and 0 is the left.
 
+use serde::{Deserialize, Serialize};
+
 use super::gather::for_each_group;
 use super::{Merging, Store, item};
 use crate::Result;
@@ -11,6 +13,15 @@ use crate::typed::{Token, short, varint};
 
 /// More kinds of key than any real join has.
 const KINDS_KEPT: usize = 4096;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pairing {
+    /// Says for each side whether its values are kept when they match nothing.
+    Pairs([bool; 2]),
+    /// Only the left's values: those that have a match, or else those that lack one.
+    Left { is_matched: bool },
+}
 
 /// Makes a join's records. It folds nothing, so they need only a sorter, and no table.
 #[derive(Default)]
@@ -52,12 +63,11 @@ impl Sides {
     }
 }
 
-/// `keeps` says for each side whether its values are kept when they match nothing. The kinds of the keys that
-/// could have matched are noted in the counters.
+/// The kinds of the keys that could have matched are noted in the counters.
 pub fn join(
     context: &Context,
     input: (&[Run], &KeyRange),
-    keeps: [bool; 2],
+    pairing: Pairing,
     mut merging: Option<&mut Merging>,
     out: &mut Emitter,
 ) -> Result<()> {
@@ -83,6 +93,16 @@ pub fn join(
                 out.counters.seen.insert((name, key::name_kinds(&kinds)));
             }
         }
+        let keeps = match pairing {
+            Pairing::Pairs(keeps) => keeps,
+            Pairing::Left { is_matched } => {
+                if is_matched == (can_match && sides[1].len() > 0) {
+                    sides[0].for_each_value(|left| out.record().map(|record| short::extend(record, left)))?;
+                }
+                sides.iter_mut().for_each(Store::clear);
+                return Ok(());
+            }
+        };
         head.clear();
         Token::Tuple(2).write(&mut head);
         short::extend(&mut head, spelled);

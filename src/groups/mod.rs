@@ -3,9 +3,12 @@
 //! A `Grouper` folds values in its table where the `Fold` allows, and logs the rest. In a run, a key's
 //! values are `item`s. `gather` reads them back, one group at a time, folding again or filling a `Store`.
 
+mod aggregates;
 mod batch;
 mod columns;
+mod condense;
 mod dense;
+mod distinct;
 mod drain;
 pub mod exact;
 mod fold;
@@ -14,13 +17,16 @@ mod grouper;
 pub mod item;
 pub mod join;
 mod merging;
+mod moments;
 mod numbers;
+pub mod quantile;
 mod store;
 mod sums;
 
 pub use batch::{Batch, SHORT_STRING, SpellLater, Spelling};
+pub use distinct::Distinct;
 pub use fold::{Fold, Staged};
-pub use gather::{Gathered, gather};
+pub use gather::{Gathered, gather, gather_rows};
 pub use grouper::{Grouper, Hooks};
 pub use merging::{MergedColumns, Merging};
 pub use store::Store;

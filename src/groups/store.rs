@@ -31,9 +31,17 @@ pub struct Store {
     spilled: Page,
     file: Option<(File, PathBuf)>,
     len: u64,
+    /// How many other stores share the room for one key's values.
+    pub(super) rivals: usize,
 }
 
 impl Store {
+    /// All items, unless some are on disk.
+    #[inline(always)]
+    pub fn in_memory(&self) -> Option<&[u8]> {
+        self.file.is_none().then_some(&self.tail)
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }
@@ -80,7 +88,7 @@ impl Store {
         let page =
             Page { checksum: crc32fast::hash(&self.page(self.pages.len())?), ..self.end(self.pages.len()) };
         self.pages.push(page);
-        if self.tail.len() < context.budget.group {
+        if self.tail.len() < context.budget.group / (1 + self.rivals) {
             return Ok(());
         }
         let folder = &context.settings.scratch;

@@ -133,21 +133,31 @@ impl<'a> Reading<'a> {
     fn load(&mut self, source: &Arc<Source>, range: Range<u64>) -> Result<(u64, Range<usize>)> {
         let (boundary, mut size) =
             (Boundary::of(&source.reader.format, self.wants), source.size.unwrap_or(0));
-        let (base, limit) = (range.start.saturating_sub(1), self.context.record_limit());
+        let (base, limit) =
+            (range.start.saturating_sub(boundary.lookback() as u64), self.context.record_limit());
         let mut filled = self.read_to(source, base, 0, size.min(range.end + OVERSHOOT))?;
         let mut nominal_end = (range.end - base) as usize;
+        while base + (filled as u64) < size
+            && filled <= limit
+            && boundary.is_undecided(&self.buffer[..filled], nominal_end)
+        {
+            filled = self.read_to(source, base, filled, size.min(base + 2 * filled as u64))?;
+        }
         let start = match range.start {
             0 if source.reader.encoding != Encoding::Raw && self.buffer[..filled].starts_with(utf8::MARK) => {
                 utf8::MARK.len()
             }
             0 => 0,
-            _ => match boundary.next(&self.buffer[..filled], 1) {
+            _ => match boundary.next(&self.buffer[..filled], (range.start - base) as usize) {
                 Some(start) if start < nominal_end => start,
                 _ => return Ok((base, 0..0)),
             },
         };
         loop {
-            if base + filled as u64 == size && Some(size) == source.size && source.reader.format.is_lines() {
+            if base + filled as u64 == size
+                && Some(size) == source.size
+                && source.reader.format.starts_anywhere()
+            {
                 size = source.end()?;
                 // What finishes a growing file's last line belongs to the range in which that line ends.
                 if Some(range.end) == source.size {

@@ -3,12 +3,13 @@
 use bumpalo::Bump;
 
 use super::{Chunk, Encoding};
-use crate::Result;
 use crate::error::{Message, message};
 use crate::formats::csv::{Columns, Csv, Row, Rows};
+use crate::formats::passages::{Passages, write_with_line_feeds};
 use crate::formats::{Field, Format, lines, utf8};
 use crate::runtime::Counters;
 use crate::typed::{Table, Token, Value};
+use crate::{Error, Result};
 
 pub struct Record<'a> {
     /// Where it starts in its chunk.
@@ -42,6 +43,7 @@ pub fn for_each_record(chunk: Chunk, mut visit: impl FnMut(Record) -> Result<()>
     // One call of `visit` for all kinds of line keeps the loop small enough to be inlined.
     let separator = match &reader.format {
         Format::Csv(csv) => return for_each_row(chunk, csv, visit),
+        Format::Passages(passages) => return for_each_passage(chunk, passages, visit),
         Format::Stored(layout) => {
             layout.for_each(bytes, |start, tokens| {
                 visit(Record { start, text: None, content: Content::Value(Value::encoded(tokens)) })
@@ -77,6 +79,36 @@ pub fn for_each_record(chunk: Chunk, mut visit: impl FnMut(Record) -> Result<()>
             }
         };
         visit(Record { start, text: Some(line), content })
+    })?;
+    Ok(Counters::default())
+}
+
+fn for_each_passage(
+    chunk: Chunk,
+    passages: &Passages,
+    mut visit: impl FnMut(Record) -> Result<()>,
+) -> Result<Counters> {
+    let (mut arena, mut joined, is_raw) =
+        (Bump::new(), Vec::new(), chunk.source.reader.encoding == Encoding::Raw);
+    let too_hard = |at| {
+        let cause = message!("the pattern in `start=` has too many ways to match this line; simplify it");
+        Error::Record(Box::new(chunk.bad_record(at, &[], cause)))
+    };
+    passages.cutter().for_each(chunk.bytes, too_hard, |start, end| {
+        let (text, mut own) = (&chunk.bytes[start..end], &chunk.bytes[start..end]);
+        if memchr::memchr(b'\r', text).is_some() {
+            joined.clear();
+            write_with_line_feeds(text, &mut joined);
+            own = &joined;
+        }
+        arena.reset();
+        let own = decoded(chunk, own, &arena)
+            .map(|own| Value::scalar(if is_raw { Token::Bytes(own) } else { Token::Str(own) }));
+        visit(Record {
+            start,
+            text: Some(text),
+            content: own.as_ref().map_or_else(Content::Bad, |own| Content::Value(*own)),
+        })
     })?;
     Ok(Counters::default())
 }

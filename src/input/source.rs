@@ -60,8 +60,8 @@ pub struct Source {
     pub header: Option<Arc<Header>>,
     /// Where the rows after that header start.
     pub first_row: u64,
-    /// The part that stored records belong to, if they must stay in it.
-    pub part: Option<u32>,
+    /// The folder and the number of the part that stored records belong to, if they must stay in it.
+    pub part: Option<(String, u32)>,
     /// If set, the source is just this split of its file, and goes whole to one command.
     pub split: Option<HadoopSplit>,
     pub reader: Arc<Reader>,
@@ -161,7 +161,7 @@ impl Source {
     pub fn is_seekable(&self, host: &dyn Host) -> Result<bool> {
         let (Some(size), None) = (self.size, self.archive()) else { return Ok(false) };
         let Reader { format, encoding, .. } = &*self.reader;
-        if !format.is_lines() || matches!(encoding, Encoding::Codec(_)) {
+        if !format.starts_anywhere() || matches!(encoding, Encoding::Codec(_)) {
             return Ok(!format.is_text());
         }
         self.take_sample()?;
@@ -242,12 +242,11 @@ impl Source {
 
     /// The lines before the record are those in the first `uncounted` bytes, and `lines_before` more.
     pub fn bad_record(&self, uncounted: u64, lines_before: u64, record: &[u8], cause: Message) -> BadRecord {
-        const KEPT_BYTES: usize = 16 << 10;
         BadRecord {
             path: self.path().unwrap_or_else(|| Location::Memory.name()),
             line: self.reader.format.is_text().then_some(lines_before + 1),
             uncounted: (uncounted > 0).then(|| (self.location.clone(), uncounted)),
-            record: record[..record.len().min(KEPT_BYTES)].to_vec(),
+            record: record[..record.len().min(BadRecord::KEPT_BYTES)].to_vec(),
             cause,
             blame: Blame::Input,
             raised: None,

@@ -19,9 +19,11 @@ pub fn build(plan: &Plan, interpreter: Box<dyn Interpreter>, program: Option<Arc
         Kernel::SortNumbers(kernel) => Box::new(*kernel),
         Kernel::SortLines(kernel) => Box::new(sort::SortLines::new(kernel)),
         Kernel::Streaming(kernel) => Box::new(streaming::Streaming::new(kernel)),
-        Kernel::SortBy { .. } | Kernel::Join { .. } | Kernel::Group(_) => {
-            Box::new(RecordJob::new(plan, interpreter, program))
-        }
+        Kernel::SortBy { .. }
+        | Kernel::Join { .. }
+        | Kernel::Group(_)
+        | Kernel::GroupBy(_)
+        | Kernel::Folders { .. } => Box::new(RecordJob::new(plan, interpreter, program)),
         Kernel::Map => return Ok(Work::MapOnly(Box::new(RecordJob::new(plan, interpreter, program)))),
     }))
 }

@@ -10,6 +10,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
+use crate::error::message;
 use crate::runtime::{Context, Sink, platform};
 use crate::{Error, Location, Result};
 
@@ -20,6 +21,8 @@ const LONGEST_QUEUE: usize = 16;
 /// A file this small stays in the page cache, where its reader will find it.
 const CACHED_BYTES: u64 = 16 << 20;
 const SYNC_BYTES: u64 = 32 << 20;
+/// Files that are synced at once share the disk's flushes, which is most of the time that small ones take.
+const SYNCED_TOGETHER: usize = 8;
 
 enum Request {
     Open(PathBuf),
@@ -130,17 +133,60 @@ impl Sink for Durable {
 }
 
 fn serve(requests: Receiver<Request>, spares: &Mutex<Vec<Buffer>>) -> Result<()> {
+    let mut unsynced = Vec::new();
     while let Ok(Request::Open(path)) = requests.recv() {
-        write_file(&path, &requests, spares)
-            .map_err(|error| Error::writing(path.parent().unwrap_or(&path), error))?;
+        let file = create(&path)?;
+        write_file(&file, &path, &requests, spares).map_err(|error| failure(&path, error))?;
+        unsynced.push((file, path));
+        if unsynced.len() == SYNCED_TOGETHER {
+            sync(std::mem::take(&mut unsynced))?;
+        }
     }
-    Ok(())
+    sync(unsynced)
 }
 
-fn write_file(path: &Path, requests: &Receiver<Request>, spares: &Mutex<Vec<Buffer>>) -> io::Result<()> {
-    let (file, mut direct, mut written) = (File::create(path)?, None, 0);
-    while let Ok(request) = requests.recv() {
-        let Request::Write(buffer) = request else { return file.sync_data() };
+fn failure(path: &Path, error: io::Error) -> Error {
+    Error::writing(path.parent().unwrap_or(path), error)
+}
+
+fn create(path: &Path) -> Result<File> {
+    // A folder for `partition_by` has `=` in its name. One that has none is the job's own, and is not made again.
+    let is_own =
+        |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'='));
+    let folders: Vec<_> = path.ancestors().skip(1).take_while(is_own).collect();
+    let made = folders.into_iter().rev().try_for_each(|folder| {
+        std::fs::create_dir(folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
+    });
+    made.and_then(|()| File::create_new(path)).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => Error::Job(message!(
+            "this disk takes two values of `partition_by` for the one folder {}; make their letter case agree",
+            path.parent().unwrap_or(path).display()
+        )),
+        _ => failure(path, error),
+    })
+}
+
+fn sync(files: Vec<(File, PathBuf)>) -> Result<()> {
+    let sync = |(file, path): &(File, PathBuf)| file.sync_data().map_err(|error| failure(path, error));
+    let Some((first, others)) = files.split_first() else { return Ok(()) };
+    std::thread::scope(|scope| {
+        let start = |one| std::thread::Builder::new().spawn_scoped(scope, move || sync(one)).map_err(|_| one);
+        let started: Vec<_> = others.iter().map(start).collect();
+        sync(first)?;
+        started.into_iter().try_for_each(|thread| {
+            thread.map_or_else(sync, |thread| thread.join().expect("a sync cannot panic"))
+        })
+    })
+}
+
+fn write_file(
+    file: &File,
+    path: &Path,
+    requests: &Receiver<Request>,
+    spares: &Mutex<Vec<Buffer>>,
+) -> io::Result<()> {
+    let (mut direct, mut written) = (None, 0);
+    while let Ok(Request::Write(buffer)) = requests.recv() {
         if written == CACHED_BYTES {
             direct = platform::open_direct(path);
         }
@@ -148,7 +194,7 @@ fn write_file(path: &Path, requests: &Receiver<Request>, spares: &Mutex<Vec<Buff
         // Some file systems open a direct handle and refuse its writes. A real fault shows again below.
         direct.take_if(|direct| bytes.len() < BUFFER_BYTES || write_at(direct, written, bytes).is_err());
         if direct.is_none() {
-            write_at(&file, written, bytes)?;
+            write_at(file, written, bytes)?;
         }
         written += bytes.len() as u64;
         // A file's last buffer is not reused, or many small parts would pile theirs up.

@@ -1,7 +1,9 @@
 //! Collects one key range's records into parcels, each for one part.
 
-use super::Target;
-use super::parquet::{Encoder, RowGroup, group_bytes};
+use std::sync::Arc;
+
+use super::parquet::{Encoder, RowGroup};
+use super::{Style, Target};
 use crate::Result;
 use crate::runtime::{Context, Counters};
 use crate::typed::Layout;
@@ -11,6 +13,8 @@ use crate::typed::frames::Framer;
 pub const PARCEL_BYTES: usize = 256 << 10;
 
 pub struct Parcel {
+    /// Empty, or with a slash at its end.
+    pub folder: Arc<str>,
     pub part: u32,
     pub records: u64,
     pub stored: Vec<u8>,
@@ -43,6 +47,8 @@ pub struct Emitter<'a> {
     framer: Option<Framer>,
     /// For Parquet, which is never stored as it is written, a parcel is a whole row group.
     encoder: Option<Encoder<'a>>,
+    parcel_bytes: usize,
+    folder: Arc<str>,
     part: u32,
     total: Option<u64>,
     /// The numbers, from zero, of the parcel's first record, the next record, and the next part's first.
@@ -60,7 +66,7 @@ impl<'a> Emitter<'a> {
         send: &'a mut Send<'a>,
     ) -> Self {
         let first = numbering.map_or(0, |numbering| numbering.before);
-        let encoder = target.output.as_ref().and_then(|output| output.style.encoder(context));
+        let encoder = target.style().and_then(|style| style.encoder(context));
         Self {
             counters: Counters::default(),
             context,
@@ -73,6 +79,8 @@ impl<'a> Emitter<'a> {
                 None
             },
             encoder,
+            parcel_bytes: target.style().map_or(PARCEL_BYTES, Style::parcel_bytes),
+            folder: Arc::default(),
             part: 0,
             total: numbering.map(|numbering| numbering.total),
             first,
@@ -87,6 +95,15 @@ impl<'a> Emitter<'a> {
         if part != self.part {
             self.flush(true)?;
             self.part = part;
+        }
+        Ok(())
+    }
+
+    /// For jobs whose records choose a folder. No folder may come again after another.
+    pub fn set_folder(&mut self, folder: &str) -> Result<()> {
+        if folder != &*self.folder {
+            self.flush(true)?;
+            self.folder = folder.into();
         }
         Ok(())
     }
@@ -106,7 +123,7 @@ impl<'a> Emitter<'a> {
     /// How many of `wanted` records to append now, at least one, and the buffer to append them to.
     #[inline(always)]
     pub fn records(&mut self, wanted: usize) -> Result<(usize, &mut Vec<u8>)> {
-        if self.bytes.len() >= PARCEL_BYTES || self.next == self.part_end {
+        if self.bytes.len() >= self.parcel_bytes || self.next == self.part_end {
             self.flush(self.next == self.part_end)?;
         }
         if let Some(framer) = &mut self.framer {
@@ -125,7 +142,13 @@ impl<'a> Emitter<'a> {
             let (stored, records) =
                 (std::mem::take(&mut self.bytes), self.next - std::mem::replace(&mut self.first, self.next));
             self.counters.reduce_output_records += records;
-            self.bytes = (self.send)(Parcel { part: self.part, records, stored, rendered })?;
+            self.bytes = (self.send)(Parcel {
+                folder: Arc::clone(&self.folder),
+                part: self.part,
+                records,
+                stored,
+                rendered,
+            })?;
         }
         if let Some(total) = self.total.filter(|&total| self.next < total) {
             // The first `total % parts` parts hold one record more than the rest.
@@ -143,11 +166,11 @@ impl<'a> Emitter<'a> {
 
     /// `None` if there is nothing to send yet.
     fn render(&mut self, is_last: bool) -> Result<Option<Rendered>> {
-        if let Some(encoder) = &mut self.encoder {
+        if let (Some(encoder), Some(style)) = (&mut self.encoder, self.target.style()) {
             encoder.extend(&self.bytes)?;
             self.bytes.clear();
             // Ranges are cut to about a group's size, and one that is a little larger should still be one.
-            let is_full = encoder.taken() >= group_bytes(self.context) / 2 * 3;
+            let is_full = encoder.taken() >= style.group_bytes(self.context) / 2 * 3;
             return Ok(if is_last || is_full { encoder.finish()?.map(Rendered::RowGroup) } else { None });
         }
         if self.bytes.is_empty() {
@@ -156,13 +179,10 @@ impl<'a> Emitter<'a> {
         if let Some(framer) = &mut self.framer {
             framer.close(&mut self.bytes);
         }
-        let render = |output: &super::PartFiles| {
-            output.style.render(self.target.layout, &self.bytes, &*self.context.host)
-        };
+        let render = |style: &Style| style.render(self.target.layout, &self.bytes, &*self.context.host);
         Ok(Some(
             self.target
-                .output
-                .as_ref()
+                .style()
                 .map(render)
                 .transpose()?
                 .flatten()

@@ -14,7 +14,7 @@ mod target;
 
 pub use emitter::{Emitter, Numbering, PARCEL_BYTES};
 pub use ordered::write_ranges;
-pub use parts::Part;
+pub use parts::{MOST_PARTS, Part};
 pub use segments::{concatenate, create_segment};
 pub use style::{Compression, OutputFormat, Style};
 pub use target::{PartFiles, Target};

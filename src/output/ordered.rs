@@ -34,7 +34,12 @@ pub fn write_ranges<F: FnMut(usize, &mut Emitter) -> Result<()>>(
         })?;
         parts.finish()
     };
-    if is_by_part && target.output.as_ref().is_none_or(|output| output.prefix != Location::Standard) {
+    if is_by_part
+        && target
+            .output
+            .as_ref()
+            .is_none_or(|output| output.prefix != Location::Standard && output.style.part_bytes.is_none())
+    {
         let written = context.map((0..numberings.len()).collect(), |range| write_alone(range..range + 1))?;
         return Ok(written.into_iter().flatten().collect());
     }

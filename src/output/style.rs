@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::parquet::{Encoder, ParquetPart};
+use super::PARCEL_BYTES;
+use super::parquet::{Encoder, ParquetPart, group_bytes};
 use crate::Result;
 use crate::formats::arrow::RowType;
-use crate::formats::json;
 use crate::formats::text::{self, Allowed};
+use crate::formats::{csv, json};
 use crate::runtime::{Context, Host};
 use crate::typed::Layout;
 
@@ -18,6 +19,9 @@ use crate::typed::Layout;
 pub enum OutputFormat {
     Text,
     Jsonl,
+    Csv,
+    #[serde(rename = "excel-csv")]
+    ExcelCsv,
     Parquet,
 }
 
@@ -33,12 +37,13 @@ pub struct Style {
     pub format: OutputFormat,
     pub compression: Option<Compression>,
     pub in_text: Allowed,
-    /// Parquet has this, and no other format does.
+    /// Parquet and CSV have this, and no other format does.
     pub row_type: Option<Arc<RowType>>,
+    pub part_bytes: Option<u64>,
 }
 
 impl OutputFormat {
-    pub const ALL: [Self; 3] = [Self::Text, Self::Jsonl, Self::Parquet];
+    pub const ALL: [Self; 5] = [Self::Text, Self::Jsonl, Self::Csv, Self::ExcelCsv, Self::Parquet];
 
     /// What follows a part's number in its name.
     pub fn suffix(self, compression: Option<Compression>) -> String {
@@ -46,22 +51,53 @@ impl OutputFormat {
         match self {
             Self::Text => archive.into(),
             Self::Jsonl => format!(".jsonl{archive}"),
+            Self::Csv | Self::ExcelCsv => format!(".csv{archive}"),
             Self::Parquet => ".parquet".into(),
         }
     }
 }
 
 impl Style {
+    /// The columns, if it is Parquet.
+    pub fn parquet(&self) -> Option<&Arc<RowType>> {
+        self.row_type.as_ref().filter(|_| self.format == OutputFormat::Parquet)
+    }
+
+    /// What each part file of text starts with.
+    pub fn header(&self) -> Option<Vec<u8>> {
+        let row_type = self.row_type.as_ref().filter(|_| self.format != OutputFormat::Parquet)?;
+        let header = csv::writer::header(row_type, self.format == OutputFormat::ExcelCsv);
+        Some(self.compression.map(|compression| compression.member(&header)).unwrap_or(header))
+    }
+
     /// What a part file with no records holds: an empty file is no valid archive, and no valid Parquet.
     pub fn empty_part(&self) -> Result<Vec<u8>> {
-        match &self.row_type {
+        match self.parquet() {
             Some(row_type) => ParquetPart::empty(row_type),
-            None => Ok(self.compression.map_or_else(Vec::new, |compression| compression.member(&[]))),
+            None => Ok(self
+                .header()
+                .or(self.compression.map(|compression| compression.member(&[])))
+                .unwrap_or_default()),
         }
     }
 
+    /// The bytes of records that are written together. A part ends only between those.
+    pub fn parcel_bytes(&self) -> usize {
+        self.part_bytes.map_or(PARCEL_BYTES, |bytes| PARCEL_BYTES.min(bytes as usize / 8))
+    }
+
+    /// The bytes of records that make a row group. Once encoded, they are seldom more than half as many.
+    pub fn group_bytes(&self, context: &Context) -> usize {
+        group_bytes(context).min(self.part_bytes.map_or(usize::MAX, |bytes| bytes as usize / 2))
+    }
+
+    /// Whether a file of this size is to end. A segment ends sooner, so that several make up a part.
+    pub fn is_full(&self, bytes: u64, is_segment: bool) -> bool {
+        self.part_bytes.is_some_and(|limit| bytes >= if is_segment { limit / 8 } else { limit - limit / 16 })
+    }
+
     pub fn encoder<'a>(&self, context: &'a Context) -> Option<Encoder<'a>> {
-        self.row_type.as_ref().map(|row_type| Encoder::new(context, row_type, self.compression))
+        self.parquet().map(|row_type| Encoder::new(context, row_type, self.compression))
     }
 
     /// The records as a part file of text holds them, or `None` if that is how they are already.
@@ -71,6 +107,10 @@ impl Style {
             let lines = lines.insert(Vec::with_capacity(2 * records.len()));
             match (self.format, layout) {
                 (OutputFormat::Text, _) => text::write_lines(records, self.in_text, host, lines),
+                (format, _) if let Some(row_type) = &self.row_type => {
+                    csv::writer::Writer::new(row_type, format == OutputFormat::ExcelCsv, host)
+                        .write(records, lines)
+                }
                 (_, Layout::Typed(_)) => {
                     layout.for_each(records, |_, record| json::write_line(record, host, lines))
                 }

@@ -6,21 +6,25 @@ use crate::typed::Layout;
 
 pub struct Target {
     pub layout: Layout,
-    /// Where the records are kept as they are, for the job's result. A part's number is appended.
+    /// Where the records are kept as they are, for the job's result. A file's number is appended.
     pub store: Option<Location>,
     pub output: Option<PartFiles>,
 }
 
 impl Target {
+    pub fn style(&self) -> Option<&Style> {
+        self.output.as_ref().map(|output| &output.style)
+    }
+
     pub fn is_parquet(&self) -> bool {
-        self.output.as_ref().is_some_and(|output| output.style.row_type.is_some())
+        self.style().is_some_and(|style| style.parquet().is_some())
     }
 }
 
 pub struct PartFiles {
-    /// A part's number and the style's suffix are appended.
     pub prefix: Location,
+    /// For the user's own files, which must survive a crash: what stands between a part's folder and its number.
+    /// Without it they are segments, each named by its own number.
+    pub stem: Option<String>,
     pub style: Style,
-    /// Whether the files are the user's own and must survive a crash, or else segments of those.
-    pub is_durable: bool,
 }

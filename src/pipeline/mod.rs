@@ -8,6 +8,7 @@ pub mod sorted;
 mod state;
 mod stretch;
 mod task;
+pub mod top;
 mod writing;
 
 pub use job::{Buffer, Job, Mapper, Needs, Reducer, ShuffleJob, Work};

@@ -1,8 +1,5 @@
 //! Questions about a finished job's records, answered in parallel.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use arrow_array::ArrayRef;
 
 use crate::Result;
@@ -11,7 +8,7 @@ use crate::formats::arrow::{BatchBuilder, Observation, Observer, RowType, Wishes
 use crate::input::{Piece, Position, Reading, Split, Splits, Supply, Wants};
 use crate::runtime::Context;
 use crate::typed::column::Collected;
-use crate::typed::{Layout, Lookup, Table, Token, Value, frames, key, token};
+use crate::typed::{Layout, Lookup, Table, Token, Value, frames, token};
 
 const SPLITS_PER_BATCH: usize = 32;
 
@@ -95,7 +92,7 @@ fn fold_splits<T: Send>(
     Ok(stretches.into_iter().map(|(_, state)| state).collect())
 }
 
-fn fold<T: Default + Send>(
+pub(super) fn fold<T: Default + Send>(
     context: &Context,
     plan: &Splits,
     add: impl Fn(&mut T, &[u8]) + Sync,
@@ -175,64 +172,4 @@ pub fn columns(context: &Context, plan: &Splits) -> Result<Vec<Collected>> {
         stretches.into_iter().for_each(|stretch| all.append(stretch));
         Ok(all)
     })
-}
-
-/// Sorts from best to worst: by value downwards, then by key. The record comes last.
-type Candidate = (Reverse<Vec<u8>>, Vec<u8>, Vec<u8>);
-
-#[derive(Default)]
-struct Best {
-    heap: BinaryHeap<Candidate>,
-    /// A value below this, as a float, is below the worst in a full heap.
-    floor: Option<f64>,
-    candidate: Candidate,
-    gave_up: bool,
-}
-
-/// The `count` pairs with the largest values, or `None` unless all values are numbers and all keys are plain.
-pub fn top(context: &Context, plan: &Splits, count: usize) -> Result<Option<Vec<Vec<u8>>>> {
-    let stretches =
-        fold(context, plan, |best: &mut Best, record| best.gave_up |= best.offer(record, count).is_none())?;
-    if stretches.iter().any(|best| best.gave_up) {
-        return Ok(None);
-    }
-    let mut all: Vec<_> = stretches.into_iter().flat_map(|best| best.heap).collect();
-    all.sort_unstable();
-    Ok(Some(all.into_iter().take(count).map(|(_, _, record)| record).collect()))
-}
-
-impl Best {
-    #[inline(always)]
-    fn offer(&mut self, record: &[u8], count: usize) -> Option<()> {
-        let (mut key, value) = token::as_pair(record)?;
-        let number = as_float(value)?;
-        if self.floor.is_some_and(|floor| number < floor) {
-            return Some(());
-        }
-        let (Reverse(value_order), key_order, own) = &mut self.candidate;
-        [&mut *value_order, key_order].into_iter().for_each(Vec::clear);
-        // NaN has no order bytes, and so comes last.
-        if !number.is_nan() {
-            key::write_scalar(value_order, Token::peek(value), false);
-        }
-        key::write_tokens(key_order, &mut key, 0, key::Purpose::Group)?;
-        record.clone_into(own);
-        if self.heap.len() < count {
-            self.heap.push(self.candidate.clone());
-        } else if let Some(mut worst) = self.heap.peek_mut().filter(|worst| self.candidate < **worst) {
-            std::mem::swap(&mut *worst, &mut self.candidate);
-        }
-        let worst = self.heap.peek().filter(|_| self.heap.len() == count);
-        self.floor = worst.and_then(|(_, _, record)| as_float(token::as_pair(record)?.1));
-        Some(())
-    }
-}
-
-#[inline(always)]
-fn as_float(value: &[u8]) -> Option<f64> {
-    match Token::peek(value) {
-        Token::Int(number) => Some(number as f64),
-        Token::Float(number) => Some(number),
-        _ => None,
-    }
 }

@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 
 use super::MapTask;
 use crate::input::Position;
-use crate::output::parquet::{Encoder, ParquetPart, group_bytes};
+use crate::output::parquet::{Encoder, ParquetPart};
 use crate::output::{PARCEL_BYTES, Style, create_segment};
 use crate::runtime::{Context, Sink};
 use crate::typed::frames::Framer;
@@ -27,6 +27,8 @@ pub struct StretchWriter<'a> {
     file: File<'a>,
     /// From its first write on.
     stretch: Option<Stretch>,
+    style: Style,
+    parcel_bytes: usize,
 }
 
 enum File<'a> {
@@ -42,7 +44,9 @@ impl<'a> StretchWriter<'a> {
             Some(encoder) => File::Parquet(Box::new((encoder, None))),
             None => File::Stored(Framer::new(context.settings.marker), None),
         };
-        let mut writer = Self { bytes: Vec::new(), records: 0, file, stretch: None };
+        let parcel_bytes = if style.parquet().is_some() { style.parcel_bytes() } else { PARCEL_BYTES };
+        let mut writer =
+            Self { bytes: Vec::new(), records: 0, file, stretch: None, style: style.clone(), parcel_bytes };
         writer.open_frame();
         writer
     }
@@ -56,7 +60,7 @@ impl<'a> StretchWriter<'a> {
 
     #[inline(always)]
     pub fn settle(&mut self, task: &mut MapTask) -> Result<()> {
-        if self.bytes.len() >= PARCEL_BYTES {
+        if self.bytes.len() >= self.parcel_bytes {
             self.write(task, false)?;
         }
         self.open_frame();
@@ -72,7 +76,8 @@ impl<'a> StretchWriter<'a> {
     ) -> Result<bool> {
         let File::Parquet(parquet) = &mut self.file else { return Ok(false) };
         let (encoder, _) = &mut **parquet;
-        if !encoder.takes(columns) {
+        // A batch may be larger than a small part.
+        if !encoder.takes(columns) || self.parcel_bytes < PARCEL_BYTES {
             return Ok(false);
         }
         encoder.extend(&std::mem::take(&mut self.bytes))?;
@@ -82,11 +87,11 @@ impl<'a> StretchWriter<'a> {
     }
 
     #[cold]
-    fn write(&mut self, task: &mut MapTask, is_last: bool) -> Result<()> {
+    fn write(&mut self, task: &mut MapTask, mut is_last: bool) -> Result<()> {
         let (context, position @ (unit, portion)) = (task.context, task.stretch);
         let stretch = self.stretch.get_or_insert_with(|| Stretch {
             position,
-            location: task.store.with_suffix(&format!("{unit}-{portion}")),
+            location: task.store.with_suffix(&format!("{unit}-{portion}-{}", task.stretches.len())),
             bytes: 0,
             records: 0,
         });
@@ -105,13 +110,19 @@ impl<'a> StretchWriter<'a> {
                     || ParquetPart::new(create_segment(context, &stretch.location)?, encoder.row_type());
                 let mut part = slot.take().map_or_else(create, Ok)?;
                 encoder.extend(&self.bytes)?;
-                if is_last || encoder.taken() >= group_bytes(context) {
-                    encoder.finish()?.map_or(Ok(()), |group| part.append(group))?;
+                if (is_last || encoder.taken() >= self.style.group_bytes(context))
+                    && let Some(group) = encoder.finish()?
+                {
+                    is_last |= self.style.is_full(part.append(group)?, true);
                 }
                 if is_last { stretch.bytes = part.finish()? } else { *slot = Some(part) }
             }
         }
         self.bytes.clear();
+        if is_last {
+            task.counters.map_output_records += stretch.records;
+            task.stretches.extend(self.stretch.take());
+        }
         Ok(())
     }
 
@@ -120,8 +131,7 @@ impl<'a> StretchWriter<'a> {
             self.write(task, true)?;
             self.open_frame();
         }
-        task.counters.map_output_records += self.stretch.as_ref().map_or(0, |stretch| stretch.records);
-        task.stretches.extend(self.stretch.take());
+
         Ok(())
     }
 }

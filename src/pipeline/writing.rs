@@ -3,7 +3,7 @@
 use super::{ShuffleJob, scan};
 use crate::Result;
 use crate::input::{Reading, Split, Wants};
-use crate::output::parquet::group_bytes;
+
 use crate::output::{Emitter, Numbering, Part, Target, write_ranges};
 use crate::runtime::Context;
 use crate::shuffle::compact::{compact, small_ranges};
@@ -64,9 +64,12 @@ pub fn write(
     let range_bytes = ranges.bytes().div_ceil(ranges.len().max(1) as u64);
     context.begin_phase(range_bytes * ranges.len() as u64);
     // A row group ends with its range, so neighbours are written as one. All threads get as many groups.
-    let together = if target.is_parquet() && !ranges.are_parts() {
-        let groups =
-            ranges.bytes().div_ceil(group_bytes(context) as u64).next_multiple_of(context.threads() as u64);
+    let together = if let Some(style) = target.style().filter(|_| target.is_parquet() && !ranges.are_parts())
+    {
+        let groups = ranges
+            .bytes()
+            .div_ceil(style.group_bytes(context) as u64)
+            .next_multiple_of(context.threads() as u64);
         ranges.len().div_ceil(groups.min(ranges.bytes() / LEAST_GROUP).max(1) as usize).max(1)
     } else {
         1
@@ -179,7 +182,10 @@ impl RangeReader for Copying<'_> {
 
     fn emit(&mut self, range: usize, out: &mut Emitter) -> Result<()> {
         for piece in &self.splits[range].pieces {
-            piece.source().part.map_or(Ok(()), |part| out.set_part(part))?;
+            if let Some((folder, number)) = &piece.source().part {
+                out.set_folder(folder)?;
+                out.set_part(*number)?;
+            }
             scan::for_each_record(&mut self.reading, [piece.clone()], |record| {
                 out.record().map(|bytes| short::extend(bytes, record))
             })?;

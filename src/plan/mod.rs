@@ -7,6 +7,7 @@ pub mod streaming;
 
 use std::sync::Arc;
 
+use arrow_schema::FieldRef;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -14,6 +15,8 @@ use crate::error::Role;
 use crate::formats::Label;
 use crate::formats::arrow::RowType;
 use crate::formats::text::Allowed;
+use crate::groups::join::Pairing;
+use crate::groups::quantile::Quantile;
 use crate::groups::{Fold, MergedColumns};
 use crate::input::Reader;
 use crate::output::{Compression, OutputFormat, Style};
@@ -35,6 +38,8 @@ pub struct Input {
     /// The columns that its rows are known to have, if the kernel or the output knows them too. Such a row passes
     /// through the job as the tuple of its cells, without their names.
     pub columns: Option<Vec<String>>,
+    /// The types that its columns came with, for batches of Arrow.
+    pub fields: Vec<FieldRef>,
 }
 
 /// What each record of an input goes through on its way to the kernel.
@@ -45,10 +50,20 @@ pub enum Step {
     Whole,
     /// Returns any number of items.
     Map(Function),
+    /// Takes several records at once, and returns any number of items.
+    Batch(Batching),
     /// Returns the record's key.
     Key(Function),
     /// The record's key is this column, or the tuple of these.
     Columns(Vec<Label>),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Batching {
+    pub function: Function,
+    pub records: usize,
+    pub is_arrow: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -67,18 +82,22 @@ pub enum Kernel {
     Streaming(Box<streaming::Streaming>),
     /// Items are kept in input order, with no shuffle.
     Map,
+    /// As `Map`, but the items that have the same values in these columns go to one folder.
+    Folders {
+        columns: Vec<Label>,
+    },
     /// With several flags, the key has a part for each.
     SortBy {
         reverse: Vec<bool>,
         unique: bool,
     },
-    /// `keeps` says for each side whether its values are kept when they match nothing.
     Join {
         left_inputs: u32,
-        keeps: [bool; 2],
+        pairing: Pairing,
         merged: Option<MergedColumns>,
     },
     Group(Grouping),
+    GroupBy(Aggregation),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -115,17 +134,34 @@ pub struct SortLines {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grouping {
+    pub aggregate: Aggregate,
+    pub partitioner: Option<Function>,
+    pub order: ValueOrder,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aggregation {
+    pub key: Vec<Label>,
+    /// Each with the column that it takes. One that has none counts rows.
+    pub aggregates: Vec<(Option<Label>, Aggregate)>,
+    /// Of the output's columns: those of the key, then the aggregates.
+    pub names: Vec<Label>,
+}
+
+/// How a key's values become one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aggregate {
     pub fold: Fold,
+    pub quantile: Option<Quantile>,
     /// Whether each value counts as 1.
-    #[serde(default)]
     pub counts: bool,
     /// Folds the values that the engine cannot, given them and how many the mapper emitted.
     pub fold_rest: Option<Function>,
     /// Without one, a group's value is its fold, or the list of its values.
     pub reducer: Option<Function>,
     pub combiner: Option<Combiner>,
-    pub partitioner: Option<Function>,
-    pub order: ValueOrder,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -151,17 +187,23 @@ pub struct Output {
     pub format: OutputFormat,
     pub compression: Option<Compression>,
     pub partitions: u32,
+    /// A new part starts near this size.
+    pub part_bytes: Option<u64>,
 }
 
 impl Plan {
     pub fn style(&self) -> Style {
-        let in_text =
-            if let Kernel::Join { .. } = self.kernel { Allowed::TabsInValues } else { Allowed::NoSeparators };
+        let in_text = if let Kernel::Join { pairing: Pairing::Pairs(_), .. } = self.kernel {
+            Allowed::TabsInValues
+        } else {
+            Allowed::NoSeparators
+        };
         Style {
             format: self.output.format,
             compression: self.output.compression,
             in_text,
             row_type: self.row_type.clone(),
+            part_bytes: self.output.part_bytes,
         }
     }
 }

@@ -11,7 +11,7 @@ use super::errors::{is_failure, shown};
 use super::scalars::{self, scalar, write_scalar};
 use super::values::Values;
 use crate::compile::CLASS_MARK;
-use crate::typed::frames::{Framer, Marker};
+use crate::typed::frames::{Framer, Marker, Pull};
 use crate::typed::key::{self, Purpose};
 use crate::typed::token::MAX_DEPTH;
 use crate::typed::{Token, varint};
@@ -318,17 +318,22 @@ impl Codec {
     }
 
     /// Takes records from an iterator until they fill `size` bytes, and returns them as frames.
-    fn frames(&self, records: &Bound<PyAny>, marker: Marker, size: usize) -> PyResult<Vec<u8>> {
-        let (mut out, mut framer) = (Vec::new(), Framer::new(marker));
+    #[pyo3(signature = (records, marker, size, batch=None))]
+    fn frames(
+        &self,
+        records: &Bound<PyAny>,
+        marker: Marker,
+        size: usize,
+        batch: Option<(usize, usize)>,
+    ) -> PyResult<Vec<u8>> {
+        let mut pull = Pull::new(marker, size, batch);
         for record in records.try_iter()? {
-            framer.before_record(&mut out);
-            self.write(&record?, &mut out)?;
-            if out.len() >= size {
+            self.write(&record?, pull.record())?;
+            if pull.is_full() {
                 break;
             }
         }
-        framer.close(&mut out);
-        Ok(out)
+        Ok(pull.finish())
     }
 
     #[staticmethod]

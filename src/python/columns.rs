@@ -8,10 +8,15 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule};
 
+use super::host::PythonHost;
 use super::plan::{Reduced, reduced, typed};
 use super::{pack, unpack};
+use crate::Error;
+use crate::error::message;
 use crate::formats::arrow::{self, Wishes};
 use crate::formats::csv::Conversion;
+use crate::formats::hive;
+use crate::groups::Fold;
 
 /// A column's name and type.
 #[pyclass(frozen, eq, module = "rmr._core")]
@@ -97,6 +102,33 @@ impl Field {
         ))
     }
 
+    /// The column, under this name, that a fold of this one nearly always gives.
+    fn folded(&self, name: &str, fold: &Bound<PyAny>) -> PyResult<Option<Self>> {
+        let kind = match (typed(fold)?, self.0.data_type()) {
+            (Fold::Min | Fold::Max | Fold::First | Fold::Last, _) => {
+                return Ok(Some(self.placed(name, true)));
+            }
+            (Fold::Sum, kind) if kind.is_integer() => DataType::Int64,
+            (
+                Fold::Sum,
+                &(DataType::Decimal32(_, scale)
+                | DataType::Decimal64(_, scale)
+                | DataType::Decimal128(_, scale)),
+            ) => DataType::Decimal128(38, scale),
+            (Fold::Sum | Fold::Mean | Fold::Ranked, kind) if kind.is_integer() || kind.is_floating() => {
+                DataType::Float64
+            }
+            (Fold::Stdev, _) => DataType::Float64,
+            _ => return Ok(None),
+        };
+        Ok(Some(Self(Arc::new(arrow_schema::Field::new(name, kind, true)))))
+    }
+
+    /// The tokens of the cell that a folder's text stands for in this column, if any.
+    fn folder_cell(&self, text: &str, host: Py<PyAny>) -> Option<Vec<u8>> {
+        hive::is_readable(&self.0).then(|| hive::cell(&self.0, text, &PythonHost(host))).flatten()
+    }
+
     fn for_parquet(&self) -> Self {
         Self(arrow::for_parquet(&self.0))
     }
@@ -111,11 +143,26 @@ impl RowType {
     /// For records that are rows of these columns.
     #[new]
     fn new(fields: Vec<Py<Field>>) -> Self {
-        Self(Arc::new(arrow::RowType {
-            fields: wishes(&fields, &[]).kept.into(),
-            is_whole: false,
-            fit: arrow::Fit::Same,
-        }))
+        Self(Arc::new(arrow::RowType::of(wishes(&fields, &[]).kept.into(), arrow::Fit::Same)))
+    }
+
+    /// The same, for Parquet that leaves these columns to its folders.
+    fn in_folders(&self, names: Vec<String>) -> PyResult<Self> {
+        let row_type = arrow::RowType { in_folders: names, ..arrow::RowType::clone(&self.0) };
+        if let Some(field) =
+            row_type.fields.iter().find(|field| !row_type.is_in_files(field) && !hive::is_readable(field))
+        {
+            let template = "the column '{}' is of the type {}, which could not be read back from a folder's name; convert it \
+                with str(), or choose another for `partition_by=`";
+            return Err(Error::Job(message!(template, field.name(), field.data_type())).into());
+        }
+        if row_type.fields_in_files().is_empty() {
+            return Err(Error::Job(message!(
+                "`partition_by=` names every column, which leaves none for Parquet's files; name fewer, or write CSV"
+            ))
+            .into());
+        }
+        Ok(Self(Arc::new(row_type)))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
@@ -143,7 +190,12 @@ impl Observation {
         kept: Vec<Py<Field>>,
         set: Vec<Py<Field>>,
         expected: Vec<String>,
+        is_typed: bool,
     ) -> PyResult<RowType> {
-        Ok(RowType(Arc::new(std::mem::take(&mut self.0).row_type(&wishes(&kept, &set), expected)?)))
+        Ok(RowType(Arc::new(std::mem::take(&mut self.0).row_type(
+            &wishes(&kept, &set),
+            expected,
+            is_typed,
+        )?)))
     }
 }

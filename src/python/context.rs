@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 use crate::input::Source;
 use crate::runtime::Counters;
@@ -16,6 +18,8 @@ struct Scope {
     /// The process that it is in, since a fork copies the list of those that are open.
     process: u32,
     source: Option<Arc<Source>>,
+    /// The host's `Worker`.
+    worker: Py<PyAny>,
     offset: AtomicU64,
     counters: Mutex<Counters>,
 }
@@ -29,7 +33,11 @@ static OPEN: Mutex<Vec<Arc<Scope>>> = Mutex::new(Vec::new());
 
 /// Calls functions with `source` as the current one, and returns what they counted. A job that runs inside
 /// one of them leaves this one's state as it found it. The caller holds the GIL, so no fork finds `OPEN` locked.
-pub fn within<T>(_: Python, source: Option<&Arc<Source>>, call: impl FnOnce() -> T) -> (T, Counters) {
+pub fn within<T>(
+    worker: &Bound<PyAny>,
+    source: Option<&Arc<Source>>,
+    call: impl FnOnce() -> T,
+) -> (T, Counters) {
     struct Restore(Arc<Scope>, Option<Arc<Scope>>);
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -38,7 +46,9 @@ pub fn within<T>(_: Python, source: Option<&Arc<Source>>, call: impl FnOnce() ->
         }
     }
     let (offset, counters) = Default::default();
-    let scope = Arc::new(Scope { process: std::process::id(), source: source.cloned(), offset, counters });
+    let worker = worker.clone().unbind();
+    let scope =
+        Arc::new(Scope { process: std::process::id(), source: source.cloned(), worker, offset, counters });
     let restore = Restore(Arc::clone(&scope), CURRENT.replace(Some(Arc::clone(&scope))));
     OPEN.lock().unwrap().extend(restore.1.is_none().then(|| Arc::clone(&scope)));
     let result = call();
@@ -68,10 +78,10 @@ pub fn at_record<T>(offset: u64, call: impl FnOnce(Python) -> T) -> Option<T> {
     if is_within { Some(call(unsafe { Python::assume_attached() })) } else { Python::try_attach(call) }
 }
 
-/// Calls `setup`, and returns what it counted.
+/// Calls `setup`, or what ends it, and returns what it counted.
 #[pyfunction]
-pub fn counted(setup: &Bound<PyAny>) -> PyResult<Vec<(String, i64)>> {
-    let (result, counters) = within(setup.py(), None, || setup.call0());
+pub fn counted(call: &Bound<PyAny>, worker: &Bound<PyAny>) -> PyResult<Vec<(String, i64)>> {
+    let (result, counters) = within(worker, None, || call.call0());
     result.map(|_| counters.named.into_iter().collect())
 }
 
@@ -90,6 +100,11 @@ fn with_scope<T>(read: impl FnOnce(&Scope) -> Option<T>) -> PyResult<Option<T>> 
              use it on the thread that rmr called",
         )),
     }
+}
+
+fn of_worker(name: &Bound<PyString>) -> PyResult<Option<Py<PyAny>>> {
+    let py = name.py();
+    with_scope(|scope| Some(scope.worker.clone_ref(py)))?.map(|worker| worker.getattr(py, name)).transpose()
 }
 
 /// Locates the record that a mapper is working on, and adds to counters.
@@ -119,6 +134,18 @@ impl TaskContext {
     #[getter]
     fn input(&self) -> PyResult<Option<u32>> {
         with_scope(|scope| scope.source.as_ref().map(|source| source.reader.input))
+    }
+
+    /// What the job's `setup` returned or yielded in this worker. None without one.
+    #[getter]
+    fn state(&self, py: Python) -> PyResult<Option<Py<PyAny>>> {
+        of_worker(intern!(py, "state"))
+    }
+
+    /// The number of this worker on its machine, from 0. None outside a job.
+    #[getter]
+    fn worker(&self, py: Python) -> PyResult<Option<Py<PyAny>>> {
+        of_worker(intern!(py, "number"))
     }
 
     /// Adds `n` to a counter in `Result.counters`. Outside a job it does nothing.

@@ -18,7 +18,7 @@ use super::program::Program;
 use super::sources::{Footers, Sources};
 use super::{location, pack, unpack};
 use crate::input::{CsvColumns, Piece, Position, Split, Supply, csv_columns, divide, parquet};
-use crate::output::{Numbering, PartFiles, Style, Target, concatenate};
+use crate::output::{Numbering, PartFiles, Style, Target, concatenate, create_segment};
 use crate::pipeline::{State, scan};
 use crate::plan::Kernel;
 use crate::runtime::{Context, EarlySums, Settings};
@@ -31,6 +31,8 @@ use crate::{Result, formats, jobs};
 type PackedSplit<'py> = (Bound<'py, PyBytes>, u64, Vec<OsString>);
 /// Counters, what was seen, and what was redone.
 type Counted = (Vec<(String, i64)>, Vec<(&'static str, String)>, Vec<((u32, u32), u64)>);
+/// A part's folder and number, and its serial, records, stored bytes and output bytes.
+type Written = ((String, u32), u32, u64, u64, u64);
 /// A program, with the pickle of each of its classes.
 type Compiled<'py> = (PyRef<'py, Program>, Vec<Option<Vec<u8>>>);
 
@@ -206,21 +208,20 @@ impl Engine {
         self.run(py, State::count)
     }
 
-    /// `parts` is the start of their names, and whether they must survive a crash. Returns the number, records,
-    /// stored bytes and output bytes of each part that got records.
+    /// `parts` has the `prefix` and the `stem` of their names, as in `PartFiles`.
     #[pyo3(signature = (store, parts, place=None, row_type=None))]
     fn write(
         &self,
         py: Python,
         store: Option<PathBuf>,
-        parts: Option<(PathBuf, bool)>,
+        parts: Option<(PathBuf, Option<String>)>,
         place: Option<(u64, u64)>,
         row_type: Option<&RowType>,
-    ) -> PyResult<Vec<(u32, u64, u64, u64)>> {
-        let output = parts.zip(self.style.clone()).map(|((prefix, is_durable), style)| PartFiles {
+    ) -> PyResult<Vec<Written>> {
+        let output = parts.zip(self.style.clone()).map(|((prefix, stem), style)| PartFiles {
             prefix: location(prefix),
             style: Style { row_type: row_type.map(|row_type| Arc::clone(&row_type.0)), ..style },
-            is_durable,
+            stem,
         });
         let target = Target { layout: self.layout(), store: store.map(location), output };
         let place = place.map(|(before, total)| Numbering { before, total });
@@ -228,8 +229,24 @@ impl Engine {
         let parts = self.run(py, move |state| state.write(&target, place))?;
         Ok(parts
             .iter()
-            .map(|part| (part.number, part.records, part.stored_bytes, part.output_bytes))
+            .map(|part| {
+                (
+                    (part.folder.to_string(), part.number),
+                    part.serial,
+                    part.records,
+                    part.stored_bytes,
+                    part.output_bytes,
+                )
+            })
             .collect())
+    }
+
+    /// Writes a segment of these bytes.
+    fn write_segment(&self, py: Python, name: PathBuf, bytes: Vec<u8>) -> PyResult<()> {
+        self.run(py, move |state| {
+            let mut segment = create_segment(&state.context, &location(name))?;
+            segment.write(&bytes).and_then(|()| segment.finish())
+        })
     }
 
     /// Writes each file from its segments, which are given with their sizes, and returns the files' own.

@@ -51,7 +51,7 @@ impl<'py> IntoPyObject<'py> for Message {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        let parts: Vec<_> = std::iter::once(self.template.to_owned()).chain(self.data).collect();
+        let parts: Vec<_> = std::iter::once(self.template.into_owned()).chain(self.data).collect();
         errors(py)?.call_method1("Message", PyTuple::new(py, parts)?)
     }
 }

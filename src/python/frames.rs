@@ -17,7 +17,7 @@ use pyo3::types::{PyBytes, PyCapsule};
 use super::columns::Field;
 use crate::error::{message, quietly};
 use crate::formats::arrow::{Cells, weight};
-use crate::typed::frames::{Framer, Marker};
+use crate::typed::frames::{Marker, Pull};
 use crate::{Error, Location, Result};
 
 /// A frame may be one huge batch, of which only this many rows are converted at once.
@@ -138,6 +138,11 @@ impl Frame {
         )))
     }
 
+    /// The next records, and their count.
+    pub fn slice(&self) -> Result<Option<(Cells, usize)>> {
+        quietly(|| self.next_slice(&mut self.reading.lock().unwrap())).map_err(unreadable).flatten()
+    }
+
     /// The first of these rows of a table that is held, and as many more as make a slice.
     pub fn rows(&self, rows: std::ops::Range<u64>) -> Result<StructArray> {
         let held = self.held.get().expect("a frame is held before it is read by range");
@@ -238,24 +243,27 @@ impl Frame {
     }
 
     /// The next records, until they fill `size` bytes. Empty at the end.
-    fn frames<'py>(&self, py: Python<'py>, marker: Marker, size: usize) -> PyResult<Bound<'py, PyBytes>> {
+    fn frames<'py>(
+        &self,
+        py: Python<'py>,
+        marker: Marker,
+        size: usize,
+        batch: Option<(usize, usize)>,
+    ) -> PyResult<Bound<'py, PyBytes>> {
         let fill = || -> Result<_> {
-            let (mut out, mut framer, reading) =
-                (Vec::new(), Framer::new(marker), &mut *self.reading.lock().unwrap());
-            while out.len() < size {
+            let (mut pull, reading) = (Pull::new(marker, size, batch), &mut *self.reading.lock().unwrap());
+            while !pull.is_full() {
                 if let Some((cells, rows)) = &mut reading.slice
                     && let Some(row) = rows.next()
                 {
-                    framer.before_record(&mut out);
-                    cells.write(row, &mut out);
+                    cells.write(row, pull.record());
                 } else if let Some((cells, rows)) = self.next_slice(reading)? {
                     reading.slice = Some((cells, 0..rows));
                 } else {
                     break;
                 }
             }
-            framer.close(&mut out);
-            Ok(out)
+            Ok(pull.finish())
         };
         Ok(PyBytes::new(py, &py.detach(|| quietly(fill).map_err(unreadable).flatten())?))
     }

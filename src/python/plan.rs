@@ -6,7 +6,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString};
 
-use super::columns::RowType;
+use super::columns::{Field, RowType, wishes};
 use super::{pack, unpack};
 use crate::input::Reader;
 use crate::output::Style;
@@ -67,7 +67,11 @@ impl Format {
     #[new]
     #[pyo3(signature = (name, /, **fields))]
     fn new(name: &Bound<PyString>, fields: Option<&Bound<PyDict>>) -> PyResult<Self> {
-        variant(name, fields).map(Self)
+        let format = variant(name, fields)?;
+        if let formats::Format::Passages(passages) = &format {
+            passages.compile().map_err(crate::Error::Usage)?;
+        }
+        Ok(Self(format))
     }
 
     /// Typed records, in frames that start with this marker.
@@ -93,11 +97,17 @@ impl Input {
         step: &Bound<PyAny>,
     ) -> PyResult<Self> {
         let reader = Reader { input: index, format: format.0.clone(), encoding: typed(encoding)?, replace };
-        Ok(Self(plan::Input { reader: Arc::new(reader), step: typed(step)?, columns: None }))
+        Ok(Self(plan::Input {
+            reader: Arc::new(reader),
+            step: typed(step)?,
+            columns: None,
+            fields: Vec::new(),
+        }))
     }
 
-    fn with_columns(&self, columns: Vec<String>) -> Self {
-        Self(plan::Input { columns: Some(columns), ..self.0.clone() })
+    #[pyo3(signature = (columns, fields=Vec::new()))]
+    fn with_columns(&self, columns: Option<Vec<String>>, fields: Vec<Py<Field>>) -> Self {
+        Self(plan::Input { columns, fields: wishes(&fields, &[]).kept, ..self.0.clone() })
     }
 }
 
@@ -153,7 +163,7 @@ impl Plan {
         self.0.output.format.suffix(self.0.output.compression)
     }
 
-    /// `row_type` is that of Parquet.
+    /// `row_type` is that of Parquet or CSV.
     fn empty_part(&self, row_type: Option<&RowType>) -> PyResult<Vec<u8>> {
         Ok(Style { row_type: row_type.map(|row_type| Arc::clone(&row_type.0)), ..self.0.style() }
             .empty_part()?)

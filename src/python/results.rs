@@ -13,13 +13,15 @@ use super::codec::Codec;
 use super::columns::RowType;
 use super::engine::Engine;
 use super::host::attach;
+use super::plan::typed;
 use super::unpack;
 use crate::Error;
 use crate::error::quietly;
-use crate::formats::arrow;
 use crate::formats::arrow::published;
+use crate::formats::{Label, arrow};
 use crate::input::parquet::Cursor;
 use crate::input::{Reading, Split, Wants};
+use crate::pipeline::top::top;
 use crate::pipeline::{State, scan};
 use crate::typed::Token;
 use crate::typed::column::Collected;
@@ -135,9 +137,17 @@ impl Scan {
         self.engine.get().run(py, |state| scan::names(&state.context, state.splits()))
     }
 
-    fn top<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
-        let best =
-            self.engine.get().run(py, move |state| scan::top(&state.context, state.splits(), count))?;
+    fn top<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+        label: &Bound<PyAny>,
+    ) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        let label = typed::<Option<Label>>(label)?.as_ref().map(Label::tokens);
+        let best = self
+            .engine
+            .get()
+            .run(py, move |state| top(&state.context, state.splits(), count, label.as_deref()))?;
         best.map(|best| best.iter().map(|record| self.codec.get().read(py, &mut &record[..])).collect())
             .transpose()
     }

@@ -13,6 +13,7 @@ use super::plan::Input;
 use crate::Location;
 use crate::input::hadoop_splits::{self, Size};
 use crate::input::{Rows, Source, listing, parquet};
+use crate::typed::Token;
 
 #[pyclass(module = "rmr._core")]
 #[derive(Default)]
@@ -54,7 +55,7 @@ impl Sources {
     }
 
     /// Says which part each source's records stay in.
-    fn assign(&mut self, parts: Vec<u32>) {
+    fn assign(&mut self, parts: Vec<(String, u32)>) {
         self.0.iter_mut().zip(parts).for_each(|(source, part)| Arc::make_mut(source).part = Some(part));
     }
 
@@ -112,6 +113,11 @@ impl Footers {
     }
 
     #[getter]
+    fn recorded(&self) -> Vec<Vec<Field>> {
+        self.0.recorded.iter().map(|fields| fields.iter().map(Field::kept).collect()).collect()
+    }
+
+    #[getter]
     fn partial(&self) -> Vec<String> {
         self.0.partial.clone()
     }
@@ -121,9 +127,19 @@ impl Footers {
         self.0.rows.iter().map(|rows| rows.count).collect()
     }
 
-    /// Adds the files that have rows. `folders` has `Rows::folders` for each file, or for none.
-    fn add_to(&self, sources: &mut Sources, input: &Input, folders: Vec<Vec<u8>>) {
-        let folders = folders.into_iter().chain(std::iter::repeat_with(Vec::new));
+    /// Adds the files that have rows. `folders` has the name and the tokens of each cell in `Rows::folders`, for each
+    /// file or for none.
+    fn add_to(&self, sources: &mut Sources, input: &Input, folders: Vec<Vec<(String, Vec<u8>)>>) {
+        let dict = |cells: Vec<(String, Vec<u8>)>| {
+            let mut tokens = Vec::new();
+            Token::Dict(cells.len()).write(&mut tokens);
+            for (name, cell) in cells {
+                Token::Str(name.as_bytes()).write(&mut tokens);
+                tokens.extend(cell);
+            }
+            tokens
+        };
+        let folders = folders.into_iter().map(dict).chain(std::iter::repeat_with(Vec::new));
         for ((source, rows), folders) in
             self.1.iter().zip(&self.0.rows).zip(folders).filter(|((_, rows), _)| rows.count > 0)
         {

@@ -43,6 +43,51 @@ impl Framer {
     }
 }
 
+/// Frames some of the records of an input that lives in the host's memory.
+pub struct Pull {
+    framer: Framer,
+    size: usize,
+    /// For a mapper that takes batches: how many records make a frame, unless they reach these bytes first. Workers
+    /// share an input by whole frames, so its batches are then full.
+    batch: Option<(usize, usize)>,
+    records: usize,
+    out: Vec<u8>,
+}
+
+impl Pull {
+    pub fn new(marker: Marker, size: usize, batch: Option<(usize, usize)>) -> Self {
+        Self { framer: Framer::new(marker), size, batch, records: 0, out: Vec::new() }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.out.len() >= self.size && (self.batch.is_none() || self.ends_batch())
+    }
+
+    fn ends_batch(&self) -> bool {
+        let bytes = self.out.len() - self.framer.open.unwrap_or(0);
+        self.batch.is_some_and(|(records, most)| self.records == records || bytes >= most)
+    }
+
+    /// The buffer to append one record to.
+    #[inline]
+    pub fn record(&mut self) -> &mut Vec<u8> {
+        if self.ends_batch() {
+            self.framer.close(&mut self.out);
+            self.records = 0;
+        }
+        if self.batch.is_none() || self.records == 0 {
+            self.framer.before_record(&mut self.out);
+        }
+        self.records += 1;
+        &mut self.out
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.framer.close(&mut self.out);
+        self.out
+    }
+}
+
 /// Whether `bytes` is a series of whole frames that match their checksums.
 pub fn are_intact(mut bytes: &[u8], marker: &Marker) -> bool {
     while !bytes.is_empty() {

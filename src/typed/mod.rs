@@ -5,6 +5,7 @@ pub mod column;
 pub mod decimal;
 pub mod digits;
 pub mod fixed;
+pub mod fraction;
 pub mod frames;
 pub mod key;
 mod layout;

@@ -78,7 +78,7 @@ impl Names {
         self.edges.windows(2).map(|edges| &self.tokens[edges[0]..edges[1]])
     }
 
-    fn find(&self, name: &[u8]) -> Option<usize> {
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
         self.iter().position(|own| short::are_equal(own, name))
     }
 

@@ -6,7 +6,7 @@ from rmr import _core
 from rmr._api.functions import sort_request, stored
 from rmr._base.errors import JobError, UnfitRecord, shown
 from rmr._base.messages import Message
-from rmr._base.options import Options, flag, whole
+from rmr._base.options import Options, flag, whole, with_options
 from rmr._base.tally import Tally
 from rmr._execute import driver
 from rmr._execute.request import Request
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from rmr._api.functions import Key
-    from rmr._base.options import Keywords, Path
-    from rmr._inputs.listing import Input, One
+    from rmr._api.types import Input
+    from rmr._base.keywords import Keywords, Path
+    from rmr._inputs.listing import One
     from rmr._results.result import Result
 
     Function = TypeVar("Function", bound=Callable[..., Result])
@@ -38,7 +39,7 @@ def _command(summary: str, **help: str) -> Callable[[Function], Function]:
 
     def register(job: Function) -> Function:
         COMMANDS[job.__name__.replace("_", "-")] = job, summary, help
-        return job
+        return with_options(job)
 
     return register
 
@@ -59,7 +60,7 @@ def wordcount(
     stopwords: Iterable[str] = (),
     ngram: int = 1,
     **options: Unpack[Keywords],
-) -> Result:
+) -> Result[tuple[str, int]]:
     """Counts words, giving `(word, count)` in byte order. Memory grows with the distinct words, then spills.
 
     Words end at space, tab, LF, CR and FF; with `pattern`, a Rust regex, they are its matches in each line.
@@ -144,7 +145,7 @@ def sort_lines(
     reverse: bool = False,
     unique: bool = False,
     **options: Unpack[Keywords],
-) -> Result:
+) -> Result[str]:
     """Sorts lines in byte order, stably.
 
     `field`, from 1, sorts by one field, split on `sep` or on runs of blanks. `numeric` reads it as `sort`
@@ -214,7 +215,7 @@ def as_lines(
     format = one.name if isinstance(one, Reader) else None
     if format == "lines" or not (output or isinstance(one, Records | Arrays | Reader)):
         return one
-    if format not in (None, "pairs", "jsonl"):
+    if format not in (None, "pairs", "jsonl", "text"):
         job, column = function.__name__, "1" if format == "files" else '"text"'
         raise TypeError(
             f"{job} reads lines, not the records of rmr.{format}; pass the path itself, or pick the "

@@ -4,31 +4,37 @@ from __future__ import annotations
 
 from rmr import _core
 from rmr._api import reducers, signatures
-from rmr._base.options import Options, flag
+from rmr._base.errors import require
+from rmr._base.messages import Message
+from rmr._base.options import Options, choice, flag, whole, with_options
 from rmr._execute import driver
-from rmr._execute.request import Callables, Request
+from rmr._execute.request import Callables, Request, folder_kernel
 from rmr._inputs.listing import as_list
 from rmr._inputs.readers import Reader, label
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Any
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any, Literal, TypeVar, overload
 
     from typing_extensions import Unpack
 
-    from rmr._base.options import Keywords, Path
+    from rmr._api.types import Input
+    from rmr._base.keywords import Keywords, Path
     from rmr._base.tally import Tally
     from rmr._core import Values
-    from rmr._inputs.listing import Input, One
+    from rmr._inputs.listing import One
     from rmr._results.result import Result
 
     Function = Callable[[Any], Any]
-    Reducer = Callable[[Any, Values[Any]], Any] | Function | str
+    Reducer = Callable[[Any, Values[Any]], Any] | Function | reducers.Name | reducers.Quantile
     Column = str | int
-    Key = Function | Column | list[Column]
+    Key = Function | Column | Sequence[Column]
+    BatchFormat = Literal["list", "arrow"]
+    Item = TypeVar("Item")
 
 
+@with_options
 def mapreduce(
     input: Input,
     output: Path | None = None,
@@ -39,14 +45,17 @@ def mapreduce(
     sort_values: bool | Function = False,
     partitioner: Callable[[Any, int], int] | None = None,
     setup: Callable[[], object] | None = None,
+    batch: int | None = None,
+    batch_format: BatchFormat = "list",
     **options: Unpack[Keywords],
-) -> Result:
+) -> Result[tuple[Any, Any]]:
     """Maps records to `(key, value)` pairs, groups them by key, and reduces each group, in key order.
 
     `mapper(record)` returns a pair, an iterable of pairs, or None. `reducer(key, values)` returns the key's
     value, or yields pairs. It may also be "sum", "count", "min", "max", "mean", "first", "last", "list",
-    "set" or `rmr.top(k)`, which are faster because they combine early. `sort_values`, True or a key
-    function, sorts each group; otherwise values come in input order. `setup()` runs once in each worker.
+    "set", "count_distinct", "median", "stdev", `rmr.quantile(q)` or `rmr.top(k)`, which are faster because
+    they combine early. `sort_values`, True or a key function, sorts each group; otherwise values come in
+    input order. `setup`, `batch` and `batch_format` are as for `rmr.map`.
 
     >>> lines = rmr.records(["a b", "b"])
     >>> rmr.mapreduce(lines, mapper=lambda line: [(word, 1) for word in line.split()], reducer=sum).to_dict()
@@ -64,12 +73,9 @@ def mapreduce(
         )
     if reducer is None:
         raise TypeError('mapreduce needs a reducer, such as "sum" or "list"; to only map, use rmr.map')
-    if reducer is reducers.top:
-        raise TypeError("rmr.top makes a reducer; call it with a count, as in: reducer=rmr.top(10)")
-    own = {
-        role: one for role, one in (("reducer", reducer), ("combiner", combiner)) if not isinstance(one, str)
-    }
-    _check(
+    roles = (("reducer", reducer), ("combiner", combiner))
+    own = {role: one for role, one in roles if not reducers.is_named(one) and not reducers.is_maker(one)}
+    check_functions(
         {
             "mapper": mapper,
             **own,
@@ -79,10 +85,10 @@ def mapreduce(
         }
     )
     callables, inputs = Callables(), as_list(input)
-    step = _mapped(mapper, callables)
+    step = mapped(mapper, callables, batch, batch_format)
     kernel = _core.Kernel(
         "group",
-        **reducers.grouping(reducer, combiner, sorts_values, callables),
+        aggregate=reducers.aggregate(reducer, callables, combiner, sorts_values),
         partitioner=callables.function("partitioner", partitioner),
         order={"sorted": callables.function("sort_values", sort_key)} if sorts_values else "input",
     )
@@ -92,42 +98,64 @@ def mapreduce(
     return driver.run(request, output, checked)
 
 
+if TYPE_CHECKING:
+
+    @overload
+    def map(
+        input: Input,
+        output: Path | None = None,
+        *,
+        mapper: Callable[[Any], list[Item] | Iterator[Item]],
+        setup: Callable[[], object] | None = None,
+        batch: int | None = None,
+        batch_format: BatchFormat = "list",
+        **options: Unpack[Keywords],
+    ) -> Result[Item]: ...
+
+    @overload
+    def map(
+        input: Input,
+        output: Path | None = None,
+        *,
+        mapper: Function | None = None,
+        setup: Callable[[], object] | None = None,
+        batch: int | None = None,
+        batch_format: BatchFormat = "list",
+        **options: Unpack[Keywords],
+    ) -> Result[Any]: ...
+
+
+@with_options
 def map(
     input: Input,
     output: Path | None = None,
     *,
     mapper: Function | None = None,
     setup: Callable[[], object] | None = None,
+    batch: int | None = None,
+    batch_format: BatchFormat = "list",
     **options: Unpack[Keywords],
-) -> Result:
+) -> Result[Any]:
     """Applies `mapper` to each record on every core. Items come out in input order.
 
     The mapper returns None for no item, a list or other iterable for many, and anything else for one. With no
     mapper the records are kept as they are, which converts them to the output's format.
 
+    With `batch`, the mapper gets up to that many records: a list, or for `batch_format="arrow"` a
+    `pyarrow.RecordBatch`. It returns their items, or a data frame. `setup()` runs once in each worker, and
+    what it returns or yields is `rmr.context.state`.
+
     >>> list(rmr.map(rmr.records(["a b", "", "c"]), mapper=str.split))
     ['a', 'b', 'c']
     """
-    checked = Options(map, options)
-    return driver.run(map_request(as_list(input), mapper, setup), output, checked)
-
-
-def map_request(
-    inputs: list[One], mapper: Function | None, setup: Callable[[], object] | None = None, **more: Any
-) -> Request:
-    _check({"mapper": mapper, "setup": setup})
-    callables = Callables()
-    steps = [_mapped(mapper, callables)] * len(inputs)
-    return Request(
-        "map",
-        _core.Kernel("map"),
-        inputs,
-        steps,
-        callables=callables,
-        setup=setup,
-        keeps_rows=mapper is None,
-        **more,
+    checked, callables, inputs = Options(map, options), Callables(), as_list(input)
+    check_functions({"mapper": mapper, "setup": setup})
+    steps = [mapped(mapper, callables, batch, batch_format)] * len(inputs)
+    kernel = folder_kernel(checked) if checked.partition_by else _core.Kernel("map")
+    request = Request(
+        "map", kernel, inputs, steps, callables=callables, setup=setup, keeps_rows=mapper is None
     )
+    return driver.run(request, output, checked)
 
 
 def stored(
@@ -137,8 +165,10 @@ def stored(
 
     Its bad records go to `skipped`, to be counted and reported once, with the job's own.
     """
-    options = Options(
-        function, {**keywords, "partitions": 1, "output_format": "text", "output_compression": None}
+    plain = {"partitions": 1, "output_format": "text", "output_compression": None}
+    options, callables = (
+        Options(function, {**keywords, **plain, "partition_by": None, "part_size": None}),
+        Callables(),
     )
     if not isinstance(one, Reader) and options.cluster is None:
         options.workers = 0
@@ -149,9 +179,20 @@ def stored(
         skipped.bad += tally.bad
         tally.bad = []
 
-    return driver.run(map_request([one], mapper, check=take_skipped), output, options)
+    steps = [mapped(mapper, callables)]
+    request = Request(
+        "map",
+        _core.Kernel("map"),
+        [one],
+        steps,
+        callables=callables,
+        keeps_rows=mapper is None,
+        check=take_skipped,
+    )
+    return driver.run(request, output, options)
 
 
+@with_options
 def sort_by(
     input: Input,
     output: Path | None = None,
@@ -181,14 +222,30 @@ def sort_request(name: str, inputs: list[One], key: Any, reverse: list[bool], un
     return Request(name, kernel, inputs, [step] * len(inputs), callables=callables, keeps_rows=True)
 
 
-def _check(functions: dict[str, Any]) -> None:
+def check_functions(functions: dict[str, Any]) -> None:
     for role, function in functions.items():
         if function is not None:
             signatures.check(role, function)
 
 
-def _mapped(mapper: Function | None, callables: Callables) -> Any:
-    return "whole" if mapper is None else {"map": callables.function("mapper", mapper)}
+def mapped(
+    mapper: Function | None, callables: Callables, batch: Any = None, batch_format: Any = "list"
+) -> Any:
+    """The step of a job that may have a mapper."""
+    is_arrow = choice("batch_format", batch_format, ("list", "arrow")) == "arrow"
+    if batch is None and is_arrow:
+        raise ValueError(Message('`batch_format="arrow"` needs the size of a batch; pass `batch=10000`, say'))
+    if batch is None:
+        return "whole" if mapper is None else {"map": callables.function("mapper", mapper)}
+    if mapper is None:
+        raise ValueError(
+            Message("`batch=` is how many records the mapper takes; pass `mapper=`, or remove it")
+        )
+    if is_arrow:
+        require("pyarrow", "notebook", 'batch_format="arrow"')
+    callables.batch = whole("batch", batch, 1)
+    function = callables.function("mapper", mapper)
+    return {"batch": {"function": function, "records": callables.batch, "is_arrow": is_arrow}}
 
 
 def keyed(name: str, key: Any, callables: Callables) -> Any:

@@ -7,7 +7,7 @@ import os
 from rmr import _core
 from rmr._api.functions import keyed, stored
 from rmr._base.errors import JobError
-from rmr._base.options import UNLIMITED, Options, choice, flag
+from rmr._base.options import UNLIMITED, Options, choice, flag, with_options
 from rmr._base.tally import Tally
 from rmr._execute import driver
 from rmr._execute.request import Callables, Request
@@ -25,18 +25,20 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from rmr._api.functions import Key
-    from rmr._base.options import Keywords, Path
-    from rmr._inputs.listing import Input, Listing, One
+    from rmr._api.types import Input
+    from rmr._base.keywords import Keywords, Path
+    from rmr._inputs.listing import Listing, One
     from rmr._storage.output import Output
 
 
+@with_options
 def join(
     left: Input,
     right: Input,
     output: Path | None = None,
     *,
     on: Key | tuple[Key | None, Key | None] | None = None,
-    how: Literal["inner", "left", "right", "outer"] = "inner",
+    how: Literal["inner", "left", "right", "outer", "semi", "anti"] = "inner",
     merge: bool = False,
     **options: Unpack[Keywords],
 ) -> Result:
@@ -48,28 +50,73 @@ def join(
     With `merge`, each match is one flat dict. A join column with one name appears once, any other name that
     both sides have gets `_right`, and a missing side's columns are None.
 
+    `how="semi"` gives the left records that have a match, and "anti" those that have none, each once and as
+    it is.
+
     >>> list(rmr.join(rmr.records([("a", 1), ("b", 2)]), rmr.records([("a", "x")]), how="left"))
     [('a', (1, 'x')), ('b', (2, None))]
     """
     checked, sides = Options(join, options), [as_list(left), as_list(right)]
-    choice("how", how, ("inner", "left", "right", "outer"))
+    choice("how", how, ("inner", "left", "right", "outer", "semi", "anti"))
     if isinstance(on, tuple) and len(on) != 2:
         raise ValueError("a tuple in on= has one key for each side; for several columns, pass a list")
     keys = on if isinstance(on, tuple) else (on, on)
     callables = Callables()
     left_step, right_step = ("whole" if key is None else keyed("on", key, callables) for key in keys)
+    is_filter = how in ("semi", "anti")
+    if is_filter and keys[0] is None:
+        # A pair is kept whole, with its own spelling of the key.
+        left_step = keyed("on", 0, callables)
     steps = [left_step] * len(sides[0]) + [right_step] * len(sides[1])
-    fields = {"left_inputs": len(sides[0]), "keeps": (how in ("left", "outer"), how in ("right", "outer"))}
-    if flag("merge", merge):
+    keeps = (how in ("left", "outer"), how in ("right", "outer"))
+    pairing = {"left": {"is_matched": how == "semi"}} if is_filter else {"pairs": keeps}
+    fields = {"left_inputs": len(sides[0]), "pairing": pairing}
+    if flag("merge", merge) and is_filter:
+        raise ValueError(f"how={how!r} gives the left records as they are; remove merge=True")
+    if is_filter:
+        request: Request = _Filter(sides, keys[1], steps, callables, fields)
+    elif merge:
         if any(key is None for key in keys):
             raise ValueError("merge=True joins rows; name the column that they share with on=")
-        request: Request = _Merge(sides, keys, steps, callables, fields, options)
+        request = _Merge(sides, keys, steps, callables, fields, options)
     else:
         kernel = _core.Kernel("join", merged=None, **fields)
         request = Request(
             "join", kernel, sides[0] + sides[1], steps, callables=callables, check=_check_key_kinds
         )
     return driver.run(request, output, checked)
+
+
+class _Filter(Request):
+    """Gives records of the left side, and takes only keys of the right."""
+
+    def __init__(
+        self,
+        sides: list[list[One]],
+        right_key: Any,
+        steps: list[Any],
+        callables: Callables,
+        fields: dict[str, Any],
+    ) -> None:
+        kernel, inputs = _core.Kernel("join", merged=None, **fields), sides[0] + sides[1]
+        super().__init__(
+            "join", kernel, inputs, steps, callables=callables, keeps_rows=True, check=_check_key_kinds
+        )
+        self._count, self._right_key = len(sides[0]), right_key
+
+    def columns_used(self, index: int) -> set[str] | None:
+        key = self._right_key
+        return (
+            None
+            if index < self._count or callable(key)
+            else {*(key if isinstance(key, list | tuple) else [key])}
+        )
+
+    def output_columns(self, listing: Listing, is_table: bool) -> list[Columns]:
+        return super().output_columns(listing, is_table)[: self._count]
+
+    def planned_inputs(self, listing: Listing, names: list[str] | None) -> list[_core.Input]:
+        return super().planned_inputs(listing, names)[: self._count] + listing.inputs[self._count :]
 
 
 class _Merge(Request):
@@ -124,8 +171,8 @@ class _Merge(Request):
         merged = {"sides": self._sides, "shared": self._shared, "names": self._names}
         return _core.Kernel("join", merged=merged, **self._fields), partitions
 
-    def output_columns(self, listing: Listing, is_parquet: bool) -> list[Columns]:
-        keeps_left, keeps_right = self._fields["keeps"]
+    def output_columns(self, listing: Listing, is_table: bool) -> list[Columns]:
+        keeps_left, keeps_right = self._fields["pairing"]["pairs"]
         left, right = ([field for one in side for field in one.fields] for side in self._known)
         fields = [field.placed(field.name, keeps_right) for field in left]
         for field in right:

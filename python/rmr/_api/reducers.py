@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+import functools
+
 from rmr._base.options import whole
 from rmr._host import folds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import Any
+    from typing import Any, Literal
 
     from rmr._execute.request import Callables
+
+    Name = Literal[
+        "sum",
+        "count",
+        "min",
+        "max",
+        "mean",
+        "first",
+        "last",
+        "list",
+        "set",
+        "count_distinct",
+        "median",
+        "stdev",
+    ]
 
 # A named reducer that runs in Python combines early only where that removes a good many values.
 _COMBINE_FROM = 32
@@ -51,6 +68,33 @@ def top(k: int, key: Callable[[Any], Any] | None = None) -> Top:
     return Top(whole("k", k, 1), key)
 
 
+class Quantile:
+    def __init__(self, share: float) -> None:
+        self.share = share
+
+    def __repr__(self) -> str:
+        return f"rmr.quantile({self.share})"
+
+
+def quantile(q: float) -> Quantile:
+    """A reducer that gives the value below which the share `q` of a key's values lie, as NumPy's does.
+
+    It is exact, on groups larger than memory too. Between two values it interpolates.
+
+    >>> rmr.mapreduce(rmr.records([("a", 10), ("a", 20)]), reducer=rmr.quantile(0.25)).to_dict()
+    {'a': 12.5}
+    """
+    if isinstance(q, bool) or not hasattr(q, "__float__"):
+        raise TypeError(f"q must be a number from 0 to 1, such as 0.95, not {q!r}")
+    if not 0 <= q <= 1:
+        raise ValueError(f"q must be from 0 to 1, such as 0.95 for the 95th percentile, not {q!r}")
+    return Quantile(float(q))
+
+
+def is_maker(reducer: Any) -> bool:
+    return reducer is top or reducer is quantile
+
+
 def _set(_: Any, values: Sequence[Any]) -> set[Any]:
     members = set(values)
     # Decoding makes some NaNs one object and others not, depending on the splits.
@@ -68,7 +112,7 @@ def _distinct(_: Any, values: Sequence[Any]) -> list[Any]:
 
 
 class _Named:
-    """How a named reducer is split between the engine and Python: see `Grouping` in src/plan.
+    """How a named reducer is split between the engine and Python: see `Aggregate` in src/plan.
 
     `when_sorted` takes the place of a fold whose result depends on the order of the values.
     """
@@ -79,11 +123,12 @@ class _Named:
         fold_rest: Callable[..., Any] | None = None,
         *,
         counts: bool = False,
+        quantile: Any = None,
         reducer: Any = None,
         combiner: tuple[Callable[..., Any], int] | None = None,
         when_sorted: Callable[[Any, Sequence[Any]], Any] | None = None,
     ) -> None:
-        self.fold, self.fold_rest, self.counts = fold, fold_rest, counts
+        self.fold, self.fold_rest, self.counts, self.quantile = fold, fold_rest, counts, quantile
         self.reducer, self.combiner, self.when_sorted = reducer, combiner, when_sorted
 
 
@@ -97,6 +142,9 @@ _NAMED = {
     "last": _Named("last", when_sorted=lambda _, values: values[-1]),
     "list": _Named(),
     "set": _Named(reducer=_set, combiner=(_distinct, _COMBINE_FROM)),
+    "count_distinct": _Named("distinct"),
+    "median": _Named("ranked", functools.partial(folds.between, None), quantile="median"),
+    "stdev": _Named("stdev"),
 }
 
 
@@ -106,13 +154,23 @@ def name_of(reducer: Any) -> Any:
 
 
 def is_named(reducer: Any) -> bool:
-    return isinstance(reducer, str | Top)
+    return isinstance(reducer, str | Top | Quantile)
 
 
 def _plan_of(reducer: Any, combiner: Any, sorts_values: bool) -> _Named:
     if isinstance(reducer, str) and reducer not in _NAMED:
         raise ValueError(
             f"there is no reducer named {reducer!r}; pass a function, or one of {', '.join(_NAMED)}"
+        )
+    if is_maker(reducer):
+        example = "rmr.top(10)" if reducer is top else "rmr.quantile(0.95)"
+        raise TypeError(
+            f"rmr.{reducer.__name__} makes a reducer; call it with a "
+            f"{'count' if reducer is top else 'share'}, as in: reducer={example}"
+        )
+    if isinstance(reducer, Quantile):
+        return _Named(
+            "ranked", functools.partial(folds.between, reducer.share), quantile={"at": reducer.share}
         )
     if is_named(combiner):
         if combiner not in COMBINERS:
@@ -132,14 +190,21 @@ def _plan_of(reducer: Any, combiner: Any, sorts_values: bool) -> _Named:
     return named
 
 
-def grouping(reducer: Any, combiner: Any, sorts_values: bool, callables: Callables) -> dict[str, Any]:
-    """The fields of the plan's `Grouping` that these decide. Both are names, where they have any."""
+def aggregate(
+    reducer: Any, callables: Callables, combiner: Any = None, sorts_values: bool = False, column: Any = None
+) -> dict[str, Any]:
+    """The plan's `Aggregate`. Both are names, where they have any. That of a `column` is for `group_by`."""
     named = _plan_of(reducer, combiner, sorts_values)
+    fold_rest = named.fold_rest
+    if fold_rest and column is not None:
+        fold_rest = functools.partial(folds.in_column, column, fold_rest)
+    role = "reducer" if column is None or is_named(reducer) else "aggregate"
     return {
+        "quantile": named.quantile,
         "fold": named.fold,
         "counts": named.counts,
-        "fold_rest": callables.function("reducer", named.fold_rest, is_busy=False),
-        "reducer": callables.function("reducer", named.reducer, given=reducer),
+        "fold_rest": callables.function("reducer", fold_rest, is_busy=False),
+        "reducer": callables.function(role, named.reducer, given=reducer),
         "combiner": named.combiner
         and {
             "function": callables.function("combiner", named.combiner[0], given=combiner or reducer),

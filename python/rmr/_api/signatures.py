@@ -21,6 +21,7 @@ _USAGE = {
     "partitioner": (2, "a key and the number of parts, as in: lambda key, partitions: len(key) % partitions"),
     "sort_values function": (1, "one value"),
     "key function": (1, "one record"),
+    "aggregate function": (1, "the values of its column, as in: lambda values: max(values) - min(values)"),
     "setup": (0, "no arguments"),
 }
 

@@ -20,6 +20,7 @@ ROLES = {
     "partitioner": "partitioner",
     "key": "key function",
     "sort_values": "sort_values function",
+    "aggregate": "aggregate function",
 }
 
 
@@ -162,6 +163,10 @@ def key_error(role: str | None, key: object, raised: BaseException) -> JobError:
         lines.append(
             f"A {name} gets a key and all of its values, as in: lambda key, values: sum(values). They "
             "are a read-only sequence; list(values) makes a list of them."
+        )
+    elif role == "aggregate" and misused:
+        lines.append(
+            "It gets the values of its column as a read-only sequence; list(values) makes a list of them."
         )
     elif isinstance(raised, UnfitKey):
         # By now the group's own key was accepted, so this one is a value to sort by.

@@ -11,48 +11,36 @@ from rmr._base.messages import Message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
-    from typing import Any, Literal, TypedDict
+    from collections.abc import Callable, Collection, Mapping
+    from typing import Any, TypeVar
 
-    Path = str | os.PathLike[str]
+    Job = TypeVar("Job", bound=Callable[..., Any])
 
-    class Keywords(TypedDict, total=False):
-        workers: int | None
-        memory: int | str | None
-        partitions: int
-        overwrite: bool
-        encoding: str | None
-        errors: Literal["strict", "replace"]
-        output_format: Literal["text", "jsonl", "parquet"]
-        output_compression: Literal["gzip", "zstd"] | None
-        schema: Any
-        max_bad_records: int | None
-        progress: bool | None
-        tmp_dir: Path | None
-        storage_options: Mapping[str, Any] | None
-        cluster: Any
-        compile: Literal["auto", "never", "require"]
-
-
-DEFAULTS: dict[str, Any] = {
-    "workers": None,
-    "memory": None,
-    "partitions": 1,
-    "overwrite": False,
-    "encoding": "utf-8",
-    "errors": "strict",
-    "output_format": "text",
-    "output_compression": None,
-    "schema": None,
-    "max_bad_records": 0,
-    "progress": None,
-    "tmp_dir": None,
-    "storage_options": None,
-    "cluster": None,
-    "compile": "auto",
+# Each option's default, and what `help()` says of it.
+_OPTIONS: dict[str, tuple[Any, str]] = {
+    "workers": (None, "Threads or processes; all usable cores by default. 0 runs on the calling thread."),
+    "memory": (None, 'The budget, such as "2GB"; half of what is available by default.'),
+    "partitions": (1, "How many part files to write."),
+    "partition_by": (None, "A column or a list of them, to write in folders such as day=2024-05-01."),
+    "part_size": (None, 'Start a new part file near this size, such as "256MB".'),
+    "overwrite": (False, "Replace an earlier job's output."),
+    "encoding": ("utf-8", "Of text input. None gives bytes."),
+    "errors": ("strict", 'Or "replace", for bytes that do not decode.'),
+    "output_format": ("text", 'Or "jsonl", "csv", "excel-csv" or "parquet".'),
+    "output_compression": (None, '"gzip" or "zstd".'),
+    "schema": (None, "The columns of Parquet and Arrow, as a pyarrow.Schema."),
+    "max_bad_records": (0, "How many bad records to skip. None skips any number."),
+    "progress": (None, "Whether to show a bar; by default in a terminal or a notebook."),
+    "tmp_dir": (None, "Where data spills."),
+    "storage_options": (None, "Passed to fsspec for URLs."),
+    "cluster": (None, "A Dask client, a Spark session or an executor to run on."),
+    "compile": ("auto", '"never" keeps to CPython; "require" refuses a function that would be interpreted.'),
 }
+DEFAULTS = {name: default for name, (default, _) in _OPTIONS.items()}
+_HELP = "".join(f"    {name}={default!r}\n        {text}\n" for name, (default, text) in _OPTIONS.items())
 MAX_WORKERS = 1024
 LEAST_MEMORY = 64 << 10
+_LEAST_PART = 1 << 10
 UNLIMITED = (1 << 63) - 1
 
 
@@ -63,7 +51,7 @@ class Options:
         given = {**DEFAULTS, **keywords}
         workers, memory, bad = given["workers"], given["memory"], given["max_bad_records"]
         self.workers = _core.usable_cores() if workers is None else whole("workers", workers, 0, MAX_WORKERS)
-        self.memory = None if memory is None else _bytes(memory)
+        self.memory = None if memory is None else _bytes("memory", memory, LEAST_MEMORY)
         self.partitions = whole("partitions", given["partitions"], 1, _core.MAX_PARTITIONS)
         self.overwrite = flag("overwrite", given["overwrite"])
         self.encoding = codec(given["encoding"])
@@ -81,6 +69,42 @@ class Options:
         self.storage_options = _storage_options(given["storage_options"] or {})
         self.cluster = given["cluster"]
         self.compile = choice("compile", given["compile"], ("auto", "never", "require"))
+        self.partition_by = _folder_columns(given["partition_by"])
+        size = given["part_size"]
+        self.part_size = None if size is None else _bytes("part_size", size, _LEAST_PART)
+        # Whether the output's columns must be known before its first row.
+        self.has_columns = self.output_format in ("parquet", "csv", "excel-csv")
+        if self.partition_by and self.output_format == "text":
+            cause = (
+                '`partition_by=` needs columns, which text lacks; pass `output_format="parquet"`, "csv" or '
+                '"jsonl"'
+            )
+            raise ValueError(Message(cause))
+        if self.partition_by and self.partitions > 1:
+            cause = (
+                "`partition_by=` chooses the parts, so remove `partitions=`; `part_size=` cuts a large "
+                "folder's"
+            )
+            raise ValueError(Message(cause))
+
+
+def with_options(job: Job) -> Job:
+    """Lists the options in a job's docstring."""
+    if job.__doc__:
+        # Python 3.13 takes the indent off docstrings.
+        indent = "    " * ("\n    " in job.__doc__.rstrip() or job.__doc__.endswith(" "))
+        listed = "".join(indent + line for line in f"Options of every job:\n\n{_HELP}".splitlines(True))
+        job.__doc__ = f"{job.__doc__.rstrip()}\n\n{listed}"
+    return job
+
+
+def _folder_columns(given: Any) -> list[str]:
+    names = [] if given is None else [*given] if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(name, str) and name for name in names):
+        raise TypeError(f"partition_by must be a column's name or a list of names, not {given!r}")
+    if len({*names}) < len(names):
+        raise ValueError(Message("`partition_by=` names a column twice: {}", names))
+    return names
 
 
 def default_memory() -> int:
@@ -151,16 +175,18 @@ def codec(name: Any) -> str | None:
     return codecs.lookup(name).name.removesuffix("-sig")
 
 
-def _bytes(memory: Any) -> int:
+def _bytes(name: str, given: Any, least: int) -> int:
     advice = 'pass a number of bytes, or a size such as "512MB" or "2GB"'
-    text = str(memory).strip().upper().removesuffix("B").removesuffix("I")
+    text = str(given).strip().upper().removesuffix("B").removesuffix("I")
     power = "KMGT".find(text[-1:]) + 1 if text else 0
     try:
         size = int(float(text[:-1] if power else text) * 1024**power)
     except (ValueError, OverflowError):
-        raise ValueError(Message("`memory={}` is not a size; {}", repr(memory), advice)) from None
-    if size < LEAST_MEMORY:
-        raise ValueError(Message("`memory={}` is less than 64 KB; {}", repr(memory), advice))
+        raise ValueError(Message(f"`{name}={{}}` is not a size; {{}}", repr(given), advice)) from None
+    if size < least:
+        raise ValueError(
+            Message(f"`{name}={{}}` is less than {{}} KB; {{}}", repr(given), least >> 10, advice)
+        )
     return min(size, UNLIMITED)
 
 

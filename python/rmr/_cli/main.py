@@ -12,6 +12,7 @@ from rmr._api.builtin import COMMANDS
 from rmr._base import progress
 from rmr._base.errors import Error, message_of
 from rmr._base.messages import for_command
+from rmr._cli import functions
 from rmr._storage.output import Standard
 
 TYPE_CHECKING = False
@@ -42,6 +43,11 @@ _COMMON: dict[str, dict[str, Any]] = {
     "workers": {"metavar": "N", "type": int, "help": "threads (default: all usable cores)"},
     "memory": {"metavar": "SIZE", "help": "such as 2GB (default: half of what is available)"},
     "partitions": {"metavar": "N", "type": int, "help": "part files (default: 1)"},
+    "partition-by": {
+        **_KINDS["Iterable[str]"],
+        "help": "write folders such as day=2024-05-01 for these columns",
+    },
+    "part-size": {"metavar": "SIZE", "help": "start a new part file near this size, such as 256MB"},
     "overwrite": {**_FLAG, "help": "replace an earlier job's output"},
     "encoding": {
         "metavar": "CODEC",
@@ -63,21 +69,29 @@ _COMMON: dict[str, dict[str, Any]] = {
 }
 
 
-def _job_parser(name: str) -> argparse.ArgumentParser:
-    job, summary, helps = COMMANDS[name]
-    own = {}
+_JOBS = {**COMMANDS, **functions.COMMANDS}
+
+
+def _own_flags(name: str) -> dict[str, dict[str, Any]]:
+    if name in functions.COMMANDS:
+        return functions.COMMANDS[name][2]
+    (job, _, helps), own = COMMANDS[name], {}
     for keyword, help in helps.items():
         kind = _KINDS[job.__annotations__[keyword].removesuffix(" | None")]
         is_on = (job.__kwdefaults__ or {})[keyword] is True
         own[keyword.replace("_", "-")] = {**(_EITHER_WAY if is_on else kind), "help": help}
+    return own
+
+
+def _job_parser(name: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        f"rmr {name}", description=summary, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        f"rmr {name}", description=_JOBS[name][1], argument_default=argparse.SUPPRESS, allow_abbrev=False
     )
     parser.add_argument(
         "input", nargs="+", metavar="INPUT", help="a file, directory, glob or URL, or - for stdin"
     )
     parser.add_argument("output", metavar="OUTPUT", help="a new directory or URL, or - for stdout")
-    for option, settings in {**own, **_COMMON}.items():
+    for option, settings in {**_own_flags(name), **_COMMON}.items():
         parser.add_argument(f"--{option}", **settings)
     return parser
 
@@ -86,7 +100,7 @@ def _top_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("rmr", description="MapReduce on one machine's every core.")
     parser.add_argument("--version", action="version", version=f"rmr {_core.VERSION}")
     jobs = parser.add_subparsers(metavar="JOB", required=True)
-    for name, (_, summary, _) in COMMANDS.items():
+    for name, (_, summary, _) in _JOBS.items():
         jobs.add_parser(name, help=summary)
     jobs.add_parser("streaming", help="run a Hadoop Streaming job")
     return parser
@@ -97,16 +111,20 @@ def _run_job(name: str, arguments: Sequence[str]) -> int:
     options = vars(parser.parse_intermixed_args(arguments))
     inputs = [Standard() if path == "-" else path for path in options.pop("input")]
     output, is_quiet = options.pop("output"), options.pop("quiet", False)
+    explains = options.pop("explain", False)
     try:
         if "storage_options" in options:
             import json
 
             options["storage_options"] = json.loads(options["storage_options"])
-        result = COMMANDS[name][0](inputs, Standard() if output == "-" else output, **options)
+        input = functions.prepare(inputs, options) if name in functions.COMMANDS else inputs
+        result = _JOBS[name][0](input, Standard() if output == "-" else output, **options)
     except (ValueError, TypeError, LookupError) as error:
         parser.error(for_command(message_of(error)))
     if not is_quiet:
         progress.write(sys.stderr, result.report() + "\n")
+    if explains:
+        progress.write(sys.stderr, result.explain() + "\n")
     return 0
 
 
@@ -130,7 +148,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from rmr._cli import streaming
 
             return streaming.main(rest, _complain)
-        if name not in COMMANDS:
+        if name not in _JOBS:
             _top_parser().parse_args([name])
         return _run_job(name, rest)
     except BrokenPipeError:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from rmr import _core
 
+_BATCHES = "that suits a model or NumPy; plain Python is quicker a record at a time"
+
 
 class Compilation:
     """`roles` has the role of each callable that is to be compiled, by its number. If `keys_are_grouped`, a
@@ -33,9 +35,14 @@ class Compilation:
         roles: dict[int, str],
         keys_are_grouped: bool,
         texts: dict[str, str],
+        takes_batches: bool,
     ) -> None:
         self._callables, self._roles, self._keys_are_grouped = callables, roles, keys_are_grouped
-        self.refusals: dict[int, Site] = {}
+        self.refusals = {
+            number: _place(callables[number])._replace(construct="`batch=`", advice=_BATCHES)
+            for number, role in roles.items()
+            if takes_batches and role == "mapper"
+        }
         self.program: _core.Program | None = None
         # For each mapper that reads only some columns of its records, their names.
         self.columns: dict[int, set[str] | None] = {}

@@ -31,6 +31,7 @@ class Compiled:
 
     def __init__(self, request: Request, options: Options) -> None:
         self.roles, self._keys_are_grouped = request.callables.roles, request.folds
+        self._takes_batches = request.callables.batch is not None
         self._is_required = options.compile == "require"
         self.program: _core.Program | None = None
         self.verdicts: dict[int, Verdict] = {}
@@ -54,7 +55,9 @@ class Compiled:
     def _compile(self, callables: list[Callable[..., Any]], texts: dict[str, str]) -> None:
         from rmr._compile.job import Compilation
 
-        self._compilation = compilation = Compilation(callables, self.roles, self._keys_are_grouped, texts)
+        self._compilation = compilation = Compilation(
+            callables, self.roles, self._keys_are_grouped, texts, self._takes_batches
+        )
         self.program, self._classes = (
             compilation.program,
             compilation.unit.classes if compilation.program else [],

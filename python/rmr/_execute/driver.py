@@ -14,6 +14,7 @@ from rmr._execute import threads
 from rmr._execute.compiling import Compiled
 from rmr._execute.job import Job
 from rmr._execute.output_columns import OutputColumns
+from rmr._execute.request import Request, folder_kernel
 from rmr._execute.state import State
 from rmr._host.arrays import Arrays
 from rmr._inputs.listing import Listing
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
     from rmr._base.options import Options
     from rmr._execute.executor import Executor
-    from rmr._execute.request import Request
     from rmr._results.stored import Stored
     from rmr._storage.output import ForEach, Output
 
@@ -43,7 +43,33 @@ class _Shortcuts:
     on_threads = True
 
 
-def run(request: Request, output: Any, options: Options) -> Result:
+def run(request: Request, output: Any, options: Options) -> Result[Any]:
+    for name in ("partition_by", "part_size") if output is None or _is_printed(output) else ():
+        if getattr(options, name):
+            raise ValueError(Message(f"`{name}=` arranges files; name an output directory"))
+    if not options.partition_by or request.name == "map":
+        return _run(request, output, options)
+    # Any other job has an order of its own, so its finished records are sorted into the folders.
+    result = _run(request, _Checked(output), options)
+    filed = Request("map", folder_kernel(options), [result], ["whole"], keeps_rows=True)
+    filed.part_prefix = request.part_prefix
+    with _run(filed, output, options) as written:
+        result._take_output(written)
+    return result
+
+
+class _Checked:
+    """An output that must be free for the job, which does not write it yet."""
+
+    def __init__(self, output: Any) -> None:
+        self.output = output
+
+
+def _is_printed(output: Any) -> bool:
+    return isinstance(output, Standard) or (isinstance(output, str) and output == "-")
+
+
+def _run(request: Request, output: Any, options: Options) -> Result[Any]:
     started, shortcuts = time.perf_counter(), _Shortcuts()
     compiled = Compiled(request, options)
     with Termination(folders.remove_scratch):
@@ -65,11 +91,10 @@ def _attempt(
     request: Request, compiled: Compiled, given_output: Any, options: Options, shortcuts: _Shortcuts
 ) -> tuple[State, Stored]:
     marker, callables, is_hopeful = os.urandom(16), request.callables, shortcuts.in_types
-    is_printed = isinstance(given_output, Standard) or (isinstance(given_output, str) and given_output == "-")
     is_compiled = (
         shortcuts.on_threads
         and compiled.suits_threads
-        and not is_printed
+        and not _is_printed(given_output)
         and all(getattr(one, "is_repeatable", True) for one in request.inputs)
     )
     may_use_threads = (
@@ -83,8 +108,9 @@ def _attempt(
     )
     are_tables = all(isinstance(one, Frame | ParquetReader) for one in request.inputs)
     listing = Listing(request.inputs, options, marker, as_hadoop=request.runs_commands)
-    for step in request.steps or ["whole"] * len(request.inputs):
-        used = compiled.columns(step["map"]["callable"]) if isinstance(step, dict) and "map" in step else None
+    for index, step in enumerate(request.steps or ["whole"] * len(request.inputs)):
+        is_mapped = isinstance(step, dict) and "map" in step
+        used = compiled.columns(step["map"]["callable"]) if is_mapped else request.columns_used(index)
         listing.add(step, callables.enrol, reads_arrays or (may_use_threads and are_tables), used)
     # A reader may have brought functions of its own.
     on_threads = (
@@ -114,6 +140,7 @@ def _attempt(
             format=options.output_format,
             compression=options.output_compression,
             partitions=partitions,
+            part_bytes=options.part_size,
             max_bad_records=options.max_bad_records,
             row_type=columns.row_type,
         )
@@ -143,7 +170,11 @@ def _attempt(
 def _open_output(output: Any, options: Options, listing: Listing) -> Output | None:
     if output is None:
         return None
-    if isinstance(output, Standard) or (isinstance(output, str) and output == "-"):
+    if isinstance(output, _Checked):
+        if opened := _open_output(output.output, options, listing):
+            opened.close()
+        return None
+    if _is_printed(output):
         if options.output_format == "parquet":
             raise ValueError("Parquet cannot go to stdout; name an output directory")
         return output if isinstance(output, Standard) else Standard(keeps_records=True)
@@ -188,34 +219,35 @@ def _execute(state: State, on_threads: bool, reads_arrays: bool) -> ForEach | No
 
 def _commit(state: State, for_each: ForEach | None) -> Stored:
     plan, output, stored = state.job.plan, state.output, state.stored()
-    if isinstance(output, Standard) and not state.written:
-        output.write("", plan.empty_part(None))
+    row_type = state.row_type or (state.columns.found([]) if state.has_columns else None)
+    if isinstance(output, Standard) and not state.records:
+        output.write("", plan.empty_part(row_type))
     if output is None or isinstance(output, Standard):
         return stored
     state.progress.begin("commit")
-    row_type = state.row_type or (state.columns.found([]) if state.is_parquet else None)
-    missing = {*range(plan.partitions)} - state.written.keys() if state.request.writes_empty_parts else set()
-    empty = plan.empty_part(row_type) if missing else b""
-    for number in missing:
-        output.write(state.part_name(number), empty)
-    state.tally.counters["bytes_written"] = sum(state.sizes.values()) + len(missing) * len(empty)
+    wanted = 0 if state.options.partition_by else 1 if state.options.part_size else plan.partitions
+    missing = {
+        ("", number) for number in range(wanted * state.request.writes_empty_parts)
+    } - state.sizes.keys()
+    empty, filled = plan.empty_part(row_type) if missing else b"", sorted(state.sizes.items())
+    for part in missing:
+        output.write(state.part_name(part), empty)
+        state.sizes[part] = len(empty)
+    state.tally.counters["bytes_written"] = sum(state.sizes.values())
     output.commit(for_each)
     if not state.needs_store:
-        stored.files = [
-            (f"{output.path}/{state.part_name(number)}", size) for number, size in sorted(state.sizes.items())
-        ]
+        stored.files = [(f"{output.path}/{state.part_name(part)}", size) for part, size in filled]
     stored.bind(output.path)
     return stored
 
 
-def _result(state: State, stored: Stored, total_seconds: float) -> Result:
-    request, plan = state.request, state.job.plan
-    if not plan.shuffles:
+def _result(state: State, stored: Stored, total_seconds: float) -> Result[Any]:
+    request = state.request
+    if request.name == "map":
         state.tally.counters["reduce_output_records"] = 0
-    numbers = range(plan.partitions) if request.writes_empty_parts else sorted(state.written)
     parent = stored.output and stored.output + ("/" if is_url(stored.output) else os.sep)
-    files = [parent + state.part_name(number) for number in numbers] if parent else []
+    files = [parent + state.part_name(part) for part in sorted(state.sizes)] if parent else []
     seconds = {**state.progress.seconds, "total": total_seconds}
     explanation = state.job.compiled.explanation(request, state.tally)
     explanation.place, explanation.columns = state.place, state.listing.narrowed
-    return Result(request.name, stored, sum(state.written.values()), files, state.tally, seconds, explanation)
+    return Result(request.name, stored, state.records, files, state.tally, seconds, explanation)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from rmr._base.tally import Tally
-    from rmr._execute.job import Segments
+    from rmr._execute.job import PartName, Segments
     from rmr._execute.state import State
     from rmr._storage.output import ForEach
 
@@ -49,11 +49,15 @@ class Executor(abc.ABC):
     def show_written(self, state: State, done: int, total: int) -> None:
         state.progress.show(done, total)
 
+    def end_setups(self) -> Iterator[Outcome]:
+        """Runs the code after the `yield` of `setup`, wherever that still waits."""
+        return iter(())
+
     def dismiss(self) -> None:  # noqa: B027 (only local workers have anything to do)
         """Says that no more tasks will come."""
 
     @abc.abstractmethod
-    def join_segments(self, segments: Segments) -> dict[int, int]:
+    def join_segments(self, segments: Segments) -> dict[PartName, int]:
         """Writes each part file from its segments, and returns the parts' sizes."""
 
     @abc.abstractmethod

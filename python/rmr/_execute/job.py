@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 
 from rmr import _core
-from rmr._base.errors import JobError
 from rmr._base.options import default_memory
 
 TYPE_CHECKING = False
@@ -16,10 +15,13 @@ if TYPE_CHECKING:
     from rmr._execute.compiling import Compiled
     from rmr._host.host import Host
 
-    # A part's number, its records, and its bytes in the store and in the output.
-    Part = tuple[int, int, int, int]
+    # A part's folder, which is empty or ends in a slash, and its number.
+    PartName = tuple[str, int]
+    # A part or a segment of one: its name, its serial, its records, and its bytes in the store and the
+    # output.
+    Part = tuple[PartName, int, int, int, int]
     # For each part, the files that make it up, with their sizes.
-    Segments = dict[int, list[tuple[str, int]]]
+    Segments = dict[PartName, list[tuple[str, int]]]
     # A position in the input, and the name, bytes and records of the file that stores what came of it.
     Stretch = tuple[tuple[int, int], str, int, int]
 
@@ -78,14 +80,6 @@ class Job:
             compiled=None if copies else self.compiled.for_engine(host),
             hands_over=hands_over,
         )
-
-    def set_up(self, host: Host) -> None:
-        try:
-            if self.setup:
-                host.tally.count(_core.counted(self.setup))
-        except (Exception, SystemExit) as error:
-            raise JobError(f"setup raised {type(error).__name__}: {error}") from error
-        self.compiled.after_setup(self.callables)
 
 
 def _exact_digits() -> int:

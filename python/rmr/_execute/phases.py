@@ -44,9 +44,12 @@ def _run_phases(state: State, executor: Executor) -> None:
         state.progress.begin("reduce")
         run_bytes = sum(size for _, _, size in mapped)
         shares = executor.share_out([outline for _, outline, _ in mapped], run_bytes, needs.together)
-        _write(state, executor, shares, run_bytes, needs.is_numbered, store, state.writes_parts)
-    elif segments := state.record_stretches(mapped):
-        state.sizes = executor.join_segments(segments)
+        segments = _write(state, executor, shares, run_bytes, needs.is_numbered, store, state.writes_parts)
+    else:
+        segments = state.record_stretches(mapped)
+    if state.job.setup:
+        list(results(executor.end_setups(), state.tally))
+    _join(state, executor, segments)
     if state.must_copy:
         _copy(state, executor)
 
@@ -69,13 +72,25 @@ def _copy(state: State, executor: Executor) -> None:
     sources, plan = state.begin_copy(), state.job.plan
     divided = Host(state.storage_options, {}).reader().divide(sources, executor.slots)
     shares = [*map(tasks.StoredShare, divided)]
-    if state.is_parquet:
-        kept = state.columns.kept_in_parquet()
+    if state.has_columns:
+        kept = state.columns.tried()
         observed = executor.run(tasks.observe_task, ((share, kept) for share in shares), len(shares))
         state.row_type = state.columns.found([one for _, one in sorted(results(observed, Tally()))])
-    _write(
-        state, executor, shares, sources.known_bytes, plan.partitions > 1 and not plan.shuffles, None, True
-    )
+    is_numbered = plan.partitions > 1 and not plan.shuffles
+    _join(state, executor, _write(state, executor, shares, sources.known_bytes, is_numbered, None, True))
+
+
+def _join(state: State, executor: Executor, segments: Segments) -> None:
+    segments = state.in_parts(segments)
+    if segments and state.has_columns and not state.is_parquet:
+        name, header = state.scratch.child("store-header"), state.job.plan.empty_part(state.row_type)
+        allowance = Allowance(state.options.memory, None)
+        state.job.engine(Host(state.storage_options, {}), "", 0, allowance, copies=True).write_segment(
+            name, header
+        )
+        segments = {part: [(name, len(header)), *each] for part, each in segments.items()}
+    if segments:
+        state.sizes = executor.join_segments(segments)
 
 
 def _write(
@@ -86,7 +101,7 @@ def _write(
     is_numbered: bool,
     store: str | None,
     writes_parts: bool,
-) -> None:
+) -> Segments:
     count = len(shares)
     places: list[tuple[int, int] | None] = [None] * count
     if is_numbered and count > 1:
@@ -104,7 +119,6 @@ def _write(
     segments: Segments = {}
     for parts, stored_at, prefix in map(written.__getitem__, range(count)):
         state.record(parts, stored_at)
-        for part, _, _, part_bytes in parts:
-            segments.setdefault(part, []).append((f"{prefix}{part:05}{state.job.plan.suffix}", part_bytes))
-    if writes_parts:
-        state.sizes = executor.join_segments(segments)
+        for part, serial, _, _, part_bytes in parts if writes_parts else ():
+            segments.setdefault(part, []).append((f"{prefix}{serial:05}{state.job.plan.suffix}", part_bytes))
+    return segments

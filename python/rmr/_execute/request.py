@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from rmr import _core
 from rmr._base.errors import ROLES
 from rmr._base.tally import Tally
 from rmr._inputs.columns import Columns
+from rmr._inputs.readers import label
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from rmr import _core
+    from rmr._base.options import Options
     from rmr._inputs.listing import Listing, One
     from rmr._storage.output import Output
 
@@ -28,6 +30,8 @@ class Callables:
         self.roles: dict[int, str] = {}
         self.labels: dict[int, str] = {}
         self.has_conversions = False
+        # How many records the mapper takes at once, if it takes batches.
+        self.batch: int | None = None
 
     @property
     def are_busy(self) -> bool:
@@ -98,14 +102,32 @@ class Request:
         assert self._kernel
         return self._kernel, partitions
 
-    def output_columns(self, listing: Listing, is_parquet: bool) -> list[Columns]:
+    def columns_used(self, index: int) -> set[str] | None:
+        """The only columns that the kernel takes of an input's own records, if it takes only some."""
+        return None
+
+    def output_columns(self, listing: Listing, is_table: bool) -> list[Columns]:
         """For each input, the columns that it gives the output, with names only if they are all of them."""
         known = [
-            listing.columns(index, headers=self.keeps_rows and is_parquet)
-            for index in range(len(self.inputs))
+            listing.columns(index, headers=self.keeps_rows and is_table) for index in range(len(self.inputs))
         ]
         return known if self.keeps_rows else [Columns(None, one.fields) for one in known]
 
     def planned_inputs(self, listing: Listing, names: list[str] | None) -> list[_core.Input]:
         """`names` are the output's columns, if it is written with those from the start."""
-        return [one.with_columns(names) for one in listing.inputs] if names else listing.inputs
+        if self.callables.batch:
+            known = [listing.columns(index, headers=1) for index in range(len(self.inputs))]
+            return [
+                one.with_columns(own.names if own.is_exact else None, own.fields)
+                for one, own in zip(listing.inputs, known, strict=True)
+            ]
+        return (
+            [one.with_columns(names) for one in listing.inputs]
+            if names and self.keeps_rows
+            else listing.inputs
+        )
+
+
+def folder_kernel(options: Options) -> _core.Kernel:
+    """That of `map` with `partition_by`."""
+    return _core.Kernel("folders", columns=[*map(label, options.partition_by)])

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from rmr import _core
+from rmr._base.errors import JobError
+from rmr._base.messages import Message
+from rmr._base.options import default_memory
 from rmr._base.progress import Progress
 from rmr._base.tally import Tally
 from rmr._host.host import Host
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
 
     from rmr._base.options import Options
     from rmr._base.surroundings import Parcel
-    from rmr._execute.job import Allowance, Job, Part, Segments, Stretch
+    from rmr._execute.job import Allowance, Job, Part, PartName, Segments, Stretch
     from rmr._execute.output_columns import OutputColumns
     from rmr._execute.request import Request
     from rmr._inputs.listing import Listing
@@ -37,7 +40,7 @@ class State:
     ) -> None:
         self.request, self.job, self.listing, self.options = request, job, listing, options
         self.scratch, self.output, self.columns = scratch, output, columns
-        # That of Parquet output, once it is known.
+        # That of Parquet or CSV output, once it is known.
         self.row_type = columns.row_type
         self.storage_options = listing.storage_options
         self.progress = Progress(request.name, options.progress)
@@ -53,22 +56,51 @@ class State:
         # The format of the records for the `Result`, and their files: each one's part, name, bytes and
         # records.
         self.format: _core.Format | None = None
-        self.store: list[tuple[int, str, int, int]] = []
-        # For each part that got any, its records and its bytes in the output.
-        self.written: dict[int, int] = {}
-        self.sizes: dict[int, int] = {}
+        self.store: list[tuple[PartName, str, int, int]] = []
+        self.records = 0
+        # The bytes of each part that has been written.
+        self.sizes: dict[PartName, int] = {}
+        self.has_columns = output is not None and options.has_columns
         self.is_parquet = output is not None and options.output_format == "parquet"
-        # Parquet whose columns follow from all of the records is written after them, from the store.
-        self.writes_parts = output is not None and (not self.is_parquet or self.row_type is not None)
+        # A table whose columns follow from all of the records is written after them, from the store.
+        self.writes_parts = output is not None and (not self.has_columns or self.row_type is not None)
         if isinstance(output, Standard):
-            self.needs_store = output.keeps_records or not job.plan.shuffles
+            self.needs_store = output.keeps_records or not job.plan.shuffles or self.has_columns
         else:
             # A built-in job's plain text is its own store, and so is Parquet that holds the input's own rows.
             is_typed = bool(job.plan.suffix) or request.steps is not None
             self.needs_store = output is None or (is_typed and self.row_type is None)
 
-    def part_name(self, number: int) -> str:
-        return f"{self.request.part_prefix}{number:05}{self.job.plan.suffix}"
+    @property
+    def batch(self) -> tuple[int, int] | None:
+        """As for `Host.hold`. A frame keeps to half of the limit on one record."""
+        records = self.request.callables.batch
+        return (
+            None
+            if records is None
+            else (records, min(max(self.options.memory or default_memory(), 4 << 20) // 8, 64 << 20))
+        )
+
+    def part_name(self, part: PartName) -> str:
+        return f"{part[0]}{self.request.part_prefix}{part[1]:05}{self.job.plan.suffix}"
+
+    def in_parts(self, segments: Segments) -> Segments:
+        """With `part_size`, the same segments in parts of about that size, numbered afresh in each folder."""
+        limit = self.options.part_size
+        if limit is None:
+            return segments
+        parts: Segments = {}
+        counts: dict[str, int] = {}
+        for (folder, _), each in sorted(segments.items()):
+            size = 2 * limit
+            for segment in each:
+                if size + segment[1] // 2 > limit:
+                    size, counts[folder] = 0, counts.get(folder, -1) + 1
+                parts.setdefault((folder, counts[folder]), []).append(segment)
+                size += segment[1]
+        if max(counts.values(), default=0) >= _core.MOST_PARTS:
+            raise JobError(Message("the output would have over 100,000 parts; raise `part_size=`"))
+        return parts
 
     def check(self) -> None:
         self.tally.check_bad_records(self.job.plan.max_bad_records)
@@ -86,7 +118,7 @@ class State:
         parcel, known = Parcel(sent, self.classes, functions), len(self.classes)
         self.listing.open_in_memory()
         self.listing.adopt_classes(Host({}, self.classes, adopts=True).codec)
-        host.hold(self.listing.in_memory, self.job.marker)
+        host.hold(self.listing.in_memory, self.job.marker, self.batch)
         return parcel if len(self.classes) == known else Parcel(sent, self.classes, functions)
 
     def stored(self) -> Stored:
@@ -107,10 +139,10 @@ class State:
 
         Returns the stretches if they are Parquet already, and so segments of that part.
         """
-        self.written = {0: sum(records for *_, records in stretches)} if stretches else {}
+        self.records = sum(records for *_, records in stretches)
         if self.row_type and stretches:
-            return {0: [(name, size) for _, name, size, _ in stretches]}
-        self.store = [(0, name, size, records) for _, name, size, records in stretches]
+            return {("", 0): [(name, size) for _, name, size, _ in stretches]}
+        self.store = [(("", 0), name, size, records) for _, name, size, records in stretches]
         return {}
 
     @property
@@ -122,15 +154,14 @@ class State:
     def begin_copy(self) -> _core.Sources:
         """Returns the stored records. The copy counts them afresh."""
         self.progress.begin("write")
-        sources, self.written = self.stored().sources(), {}
+        sources, self.records = self.stored().sources(), 0
         self.tally.counters["reduce_output_records"] = 0
         if self.job.plan.shuffles:
-            sources.assign([number for number, *_ in self.store])
+            sources.assign([part for part, *_ in self.store])
         return sources
 
     def record(self, parts: list[Part], store: str | None) -> None:
-        for number, records, stored_bytes, output_bytes in parts:
-            self.sizes[number] = self.sizes.get(number, 0) + output_bytes
-            self.written[number] = self.written.get(number, 0) + records
+        for part, serial, records, stored_bytes, _ in parts:
+            self.records += records
             if store:
-                self.store.append((number, f"{store}{number:05}", stored_bytes, records))
+                self.store.append((part, f"{store}{serial:05}", stored_bytes, records))

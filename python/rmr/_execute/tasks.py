@@ -18,6 +18,7 @@ from rmr._base.options import is_url
 from rmr._base.surroundings import Surroundings
 from rmr._base.tally import Tally
 from rmr._execute.job import Allowance
+from rmr._execute.setup import Setup
 from rmr._host.host import Host
 from rmr._storage import folders
 
@@ -59,7 +60,10 @@ class Session:
             default_memory,
         )
         self._host: Host | None = None
-        self._setup = _Once()
+        self._setup = _SharedSetup()
+        # Set where nothing will say that the last task has run: a `setup` that yields then ends when none is
+        # running.
+        self.ends_when_idle = False
         self.running: _core.Engine | None = None
         # Asks the driver for a packed split, where there is a driver to ask.
         self.next_split: Callable[[], bytes | None] | None = None
@@ -73,6 +77,7 @@ class Session:
         classes = self.host.classes
         twin = copy.copy(self)
         twin._host = Host(self.host.storage_options, classes)
+        twin._host.worker = self.host.worker
         return twin
 
     def execute(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, Tally] | Failure:
@@ -110,9 +115,12 @@ class Session:
         return f"{folder or self.shared}/{folders.token()}-"
 
     @contextlib.contextmanager
-    def engine(self, share: Share | None = None) -> Iterator[_core.Engine]:
-        self._setup.run(lambda: self.job.set_up(self.host))
+    def engine(self, share: Share | None = None, maps: bool = False) -> Iterator[_core.Engine]:
+        copies, roles = isinstance(share, StoredShare), self.job.compiled.roles.values()
+        calls = maps or (share is not None and not copies and bool({*roles} - {"mapper", "key"}))
         with contextlib.ExitStack() as stack:
+            if calls or not self._setup.own.yields:
+                stack.enter_context(self._setup.used(self))
             if is_url(self.shared):
                 local = folders.scratch(_core.temp_dir())
                 stack.callback(local.remove)
@@ -120,7 +128,6 @@ class Session:
             else:
                 os.mkdir(scratch := self.new_prefix() + "spills")
                 stack.callback(_core.remove_tree, scratch)
-            copies = isinstance(share, StoredShare)
             engine = self.job.engine(self.host, scratch, 0, self.allowance, copies)
             self.running = engine
             stack.callback(setattr, self, "running", None)
@@ -132,23 +139,40 @@ class Session:
             self.job.compiled.report(self.host.tally)
             self.host.tally.seen.update([PICKLED] if self.host.pickles.is_used else [])
 
+    def end_setup(self) -> None:
+        self._setup.own.end(self.host)
 
-class _Once:
+
+class _SharedSetup:
+    """The one setup of a process, whose threads may each run a task."""
+
     def __init__(self) -> None:
-        self._lock, self._is_done = threading.Lock(), False
+        self.own, self._lock, self._users = Setup(), threading.Lock(), 0
 
-    def run(self, call: Callable[[], None]) -> None:
+    @contextlib.contextmanager
+    def used(self, session: Session) -> Iterator[None]:
         with self._lock:
-            if not self._is_done:
-                call()
-                self._is_done = True
+            self.own.begin(session.job, session.host)
+            self._users += 1
+        with contextlib.ExitStack() as stack:
+            try:
+                yield
+            finally:
+                stack.enter_context(self._lock)
+                self._users -= 1
+                if session.ends_when_idle and not self._users:
+                    stack.enter_context(self.own.ended(session.host))
+
+
+def end_task(session: Session) -> None:
+    session.end_setup()
 
 
 def map_task(
     session: Session, pieces: bytes | None, sizes: tuple[int, int], store: str | None
 ) -> list[Exported] | list[Stretch]:
     """Maps a list of pieces or, without one, the splits that the driver hands out."""
-    with session.engine() as engine:
+    with session.engine(maps=True) as engine:
         if pieces is not None:
             engine.plan(pieces, sizes)
         stretches = engine.map(session.new_prefix(store), session.next_split if pieces is None else None)
@@ -181,7 +205,7 @@ def reduce_task(
     store, segments = store and session.new_prefix(store), session.new_prefix()
     with session.engine(share) as engine:
         return (
-            engine.write(store, (segments, False) if writes_parts else None, place, row_type),
+            engine.write(store, (segments, None) if writes_parts else None, place, row_type),
             store,
             segments,
         )

@@ -6,6 +6,7 @@ import functools
 
 from rmr._execute import splits
 from rmr._execute.job import Allowance
+from rmr._execute.setup import Setup
 from rmr._host.host import Host
 
 TYPE_CHECKING = False
@@ -29,12 +30,15 @@ def run(state: State, on_threads: bool, reads_arrays: bool) -> None:
         else 0
     )
     state.place = f"on {threads} thread{'' if threads == 1 else 's'}" if threads else "on the calling thread"
-    hands_over = on_threads and state.job.compiled.suits_threads
-    with _Here(state, sources, threads, copies=False, hands_over=hands_over) as (engine, host):
+    hands_over, setup = on_threads and state.job.compiled.suits_threads, Setup()
+    with (
+        _Here(state, sources, threads, copies=False, hands_over=hands_over) as (engine, host),
+        setup.ended(host),
+    ):
         state.listing.open_in_memory()
-        host.hold(state.listing.in_memory, state.job.marker)
+        host.hold(state.listing.in_memory, state.job.marker, state.batch)
         state.format = engine.format
-        state.job.set_up(host)
+        setup.begin(state.job, host)
         state.progress.begin("map")
         sizes = (splits.for_functions if may_be_slow else splits.for_engine)(sources.known_bytes, workers)
         engine.plan(sources, (splits.SPLIT_BYTES or splits.ARRAY_SPLIT,) * 2 if reads_arrays else sizes)
@@ -46,7 +50,9 @@ def run(state: State, on_threads: bool, reads_arrays: bool) -> None:
             _write(state, engine, state.needs_store, state.writes_parts)
         elif segments and state.output:
             state.progress.begin("write")
-            [state.sizes[0]] = engine.concatenate([(segments[0], state.output.locate(state.part_name(0)))])
+            parts = state.in_parts(segments)
+            files = [(each, state.output.locate(state.part_name(part))) for part, each in parts.items()]
+            state.sizes = dict(zip(parts, engine.concatenate(files), strict=True))
     if state.must_copy:
         copy(state)
 
@@ -56,10 +62,10 @@ def copy(state: State) -> None:
     sources = state.begin_copy()
     threads = splits.threads(sources.expected_bytes, state.options.workers) if state.options.workers else 0
     sizes = splits.for_engine(sources.known_bytes, threads)
-    if state.is_parquet:
+    if state.has_columns:
         with _Here(state, sources, threads, copies=True) as (engine, _):
             engine.plan(sources, sizes)
-            state.row_type = state.columns.found([engine.observe(state.columns.kept_in_parquet()).packed()])
+            state.row_type = state.columns.found([engine.observe(state.columns.tried()).packed()])
     with _Here(state, sources, threads, copies=True) as (engine, _):
         engine.plan(sources, sizes, 1)
         _write(state, engine, stores=False, writes_parts=True)
@@ -67,8 +73,10 @@ def copy(state: State) -> None:
 
 def _write(state: State, engine: _core.Engine, stores: bool, writes_parts: bool) -> None:
     store = state.scratch.child("store-") if stores else None
-    parts = (state.output.locate(state.request.part_prefix), True) if state.output and writes_parts else None
-    state.record(engine.write(store, parts, row_type=state.row_type), store)
+    parts = (state.output.locate(""), state.request.part_prefix) if state.output and writes_parts else None
+    written = engine.write(store, parts, row_type=state.row_type)
+    state.record(written, store)
+    state.sizes = {name: size for name, *_, size in written if parts}
 
 
 class _Here:

@@ -25,15 +25,39 @@ _MOST_DRAINED = 100_000_000
 
 def column(record: Any, label: Any) -> Any:
     if isinstance(record, str | bytes):
-        raise UnfitRecord(
-            "a line has no columns; read the file with rmr.csv or rmr.pairs, or pass a function"
-        )
+        raise _no_column(record, label)
     if isinstance(label, str):
         record = natives.fields_of(record) or record
     try:
         return record[label]
     except KeyError:
-        raise UnfitRecord(f"there is no column {label!r}; choose among {shown(list(record))}") from None
+        raise _no_column(record, label) from None
+
+
+def _no_column(record: Any, label: Any) -> UnfitRecord:
+    if isinstance(record, str | bytes):
+        return UnfitRecord(
+            "a line has no columns; read the file with rmr.csv or rmr.pairs, or pass a function"
+        )
+    return UnfitRecord(f"there is no column {label!r}; choose among {shown(list(record))}")
+
+
+def cells(record: Any, labels: tuple[Any, ...], required: int) -> dict[Any, Any]:
+    """Those of these columns that the record has, which must include the first `required`."""
+    row = record if isinstance(record, Mapping) else natives.fields_of(record)
+    if isinstance(record, tuple | list):
+        halves = zip(("key", "value"), record if len(record) == 2 else (), strict=False)
+        places = range(-len(record), len(record))
+        row = {**dict(halves), **(row or {}), **{label: record[label] for label in labels if label in places}}
+    elif row is None:
+        row = {"value": record}
+    for label in labels[:required] if isinstance(record, Mapping) else labels:
+        if label in row:
+            continue
+        if isinstance(record, Mapping | str | bytes) or natives.fields_of(record):
+            raise _no_column(natives.fields_of(record) or record, label)
+        raise UnfitRecord(f"{shown(record)} has no column {label!r}; emit dicts, named tuples or dataclasses")
+    return {label: row[label] for label in labels if label in row}
 
 
 def row(record: Any) -> dict[str, Any]:
@@ -100,7 +124,9 @@ def addend(value: Any) -> Any:
     """A value to be summed. NumPy's scalars become Python's, whose sums are exact."""
     if value is None or isinstance(value, str | bytes | tuple):
         advice = (
-            "convert it with int() or float()" if isinstance(value, str | bytes) else "emit numbers or arrays"
+            "convert it with int() or float(), or with types= in rmr.csv"
+            if isinstance(value, str | bytes)
+            else "emit numbers or arrays"
         )
         raise TypeError(f"the value {shown(value)} cannot be summed; {advice}")
     value = natives.exact(value)

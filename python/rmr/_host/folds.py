@@ -83,3 +83,22 @@ def _extreme(pick: Callable[[Any], Any], values: Sequence[Any]) -> Any:
         if any(value is None for value in values):
             raise TypeError("None is among the values, and has no order; emit no pair for it") from None
         raise
+
+
+def between(share: float | None, values: Sequence[Any], count: int) -> Any:
+    """A quantile, from the two values around it. With no `share`, the median."""
+    low, high = values
+    place = (count - 1) * (0.5 if share is None else share)
+    if share is None and not hasattr(low, "isoformat"):
+        return (low + high) / 2
+    exact = next((type(one) for one in values if type(one).__name__ == "Decimal"), None)
+    return low + (high - low) * (exact(repr(share)) * (count - 1) - int(place) if exact else place % 1)
+
+
+def in_column(
+    column: Any, fold: Callable[[Sequence[Any], int], Any], values: Sequence[Any], count: int
+) -> Any:
+    try:
+        return fold(values, count)
+    except TypeError as error:
+        raise TypeError(f"the values of the column {column!r} do not go together: {error}") from error

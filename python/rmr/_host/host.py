@@ -62,6 +62,18 @@ class _Pickles:
         return pickle.loads(pickled)
 
 
+class Worker:
+    """What `rmr.context` tells functions of their worker."""
+
+    def __init__(self) -> None:
+        self.state: Any = None
+        self.find_number: Callable[[], int] = lambda: 0
+
+    @property
+    def number(self) -> int:
+        return self.find_number()
+
+
 class Host:
     def __init__(
         self, storage_options: dict[str, Any], classes: dict[type, int], adopts: bool = False
@@ -71,6 +83,7 @@ class Host:
         self.pickles = _Pickles(classes, adopts)
         self.codec = _core.Codec(self.pickles.dumps, self.pickles.loads)
         self.tally = Tally()
+        self.worker = Worker()
         self.progress: Progress | None = None
         # The job's functions, by their numbers in the plan.
         self.callables: list[Callable[..., Any]] = []
@@ -82,10 +95,11 @@ class Host:
         self._in_memory: dict[int, Any] = {}
         self._frames: dict[int, Iterator[bytes]] = {}
 
-    def hold(self, in_memory: dict[int, InMemory], marker: bytes) -> None:
+    def hold(self, in_memory: dict[int, InMemory], marker: bytes, batch: tuple[int, int] | None) -> None:
+        """`batch` is as for `Pull` in src/typed/frames.rs."""
         for index, one in in_memory.items():
             self._in_memory[index] = one
-            self._frames[index] = _frames(self.codec, one, marker)
+            self._frames[index] = _frames(self.codec, one, marker, batch)
 
     def next_frames(self, input: int) -> bytes:
         return self.on_calling_thread(lambda: next(self._frames[input], b""))
@@ -150,13 +164,19 @@ class Host:
             self.progress.status = text
 
 
-def _frames(codec: _core.Codec, records: InMemory, marker: bytes) -> Iterator[bytes]:
-    if isinstance(records, Arrays) and (slices := records._native_slices()) is not None:
+def _frames(
+    codec: _core.Codec, records: InMemory, marker: bytes, batch: tuple[int, int] | None
+) -> Iterator[bytes]:
+    if not batch and isinstance(records, Arrays) and (slices := records._native_slices()) is not None:
         yield from (codec.array_frames(columns, marker) for columns in slices)
         return
     # The first pulls are small, so that a few slow records start at once and reach every worker.
     is_frame, size = isinstance(records, _core.Frame), 1
     source: Any = records if isinstance(records, _core.Frame) else iter(records)
-    while frames := source.frames(marker, size) if is_frame else codec.frames(source, marker, size):
+    while (
+        frames := source.frames(marker, size, batch)
+        if is_frame
+        else codec.frames(source, marker, size, batch)
+    ):
         yield frames
         size = min(2 * size + 64, _LARGEST_PULL)

@@ -10,26 +10,25 @@ from rmr import _core
 from rmr._base.messages import Message
 from rmr._base.options import UNLIMITED, is_url, location
 from rmr._host.arrays import Arrays
+from rmr._host.frames import is_frame
 from rmr._host.host import Host
 from rmr._inputs import columns
 from rmr._inputs.columns import Columns
 from rmr._inputs.csv_reader import CsvReader
-from rmr._inputs.readers import JOB_DEFAULT, Frame, ParquetReader, Reader, Records, is_frame, lines, records
+from rmr._inputs.readers import JOB_DEFAULT, Frame, ParquetReader, Reader, Records, lines, records
 from rmr._results.result import Result
-from rmr._storage import globs
+from rmr._storage import globs, hive
 from rmr._storage.output import Standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Any
 
-    from rmr._base.options import Options, Path
+    from rmr._base.options import Options
     from rmr._host.host import InMemory
     from rmr._inputs.readers import Enrol
 
     One = Reader | Records | Arrays | Result
-    Input = Path | One | Sequence[Path | One]
 
 # How many footers or headers are asked of a store at once.
 _REQUESTS = 16
@@ -208,11 +207,13 @@ class Listing:
                 base = names[0] if names else base
             if [base] != names:
                 tables.refuse_logged(base, names, self._names_in)
-            folders += [columns.folders_below(base, name) for name in names]
+            folders += [hive.folders_below(base, name) for name in names]
         footers = self._reader(found).footers(found, reader.columns)
         self._columns[index], cells = columns.of_parquet(footers, found.names(), folders, reader.columns)
         names = self._columns[index].names or []
-        if used is not None and 0 < len(kept := [name for name in names if name in used]) < len(names):
+        # With a column that is not there, the error is to list all that are.
+        is_sound = used is not None and (isinstance(step, dict) and "map" in step or used <= {*names})
+        if used and is_sound and 0 < len(kept := [name for name in names if name in used]) < len(names):
             self.narrowed[index] = names = kept
             footers = self._reader(found).footers(found, kept)
             _, cells = columns.of_parquet(footers, found.names(), folders, kept)

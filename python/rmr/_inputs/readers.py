@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from rmr import _core
 from rmr._base.options import choice, codec
+from rmr._host.frames import is_frame, opened
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import re
     from collections.abc import Callable, Iterable, Iterator, Sequence
     from typing import Any
 
-    from rmr._base.options import Path
+    from rmr._base.keywords import Path
 
     Paths = Path | Sequence[Path]
     # Gives a callable its number in the job's plan, and is told whether it is the user's own.
@@ -101,32 +102,10 @@ class Frame(Records):
             raise ValueError(
                 "an earlier job has used up this stream of batches; pass a table, or a new stream"
             )
-        _refuse_objects(self._iterable)
-        try:
-            return _core.Frame(self._iterable)
-        except (TypeError, ValueError, NotImplementedError) as error:
-            advice = (
-                'give each column one type, or pass its rows, as in rmr.records(frame.to_dict("records"))'
-            )
-            raise TypeError(f"the data frame has no form in Arrow ({error}); {advice}") from error
+        return opened(self._iterable)
 
     def use(self) -> None:
         self._iterable = None if self._is_stream else self._iterable
-
-
-def _refuse_objects(frame: Any) -> None:
-    """Polars gives Arrow the addresses of Python objects, as bytes that nothing marks."""
-    polars = sys.modules.get("polars")
-    if polars is None or not isinstance(frame, polars.DataFrame | polars.Series):
-        return
-    is_column = isinstance(frame, polars.Series)
-    for name, kind in [(frame.name, frame.dtype)] if is_column else frame.schema.items():
-        if kind == polars.Object:
-            records = "series.to_list()" if is_column else "frame.iter_rows(named=True)"
-            raise TypeError(
-                f"the column {name!r} holds Python objects, which have no form in Arrow; "
-                f"drop or convert it, or pass rmr.records({records})"
-            )
 
 
 def lines(path: Paths) -> Reader:
@@ -136,6 +115,38 @@ def lines(path: Paths) -> Reader:
 def jsonl(path: Paths, *, encoding: str | None = JOB_DEFAULT, errors: str = JOB_DEFAULT) -> Reader:
     """One parsed JSON value for each line that is not blank."""
     return Reader("jsonl", _core.Format("json_lines"), path, encoding, errors)
+
+
+def text(
+    path: Paths,
+    sep: str | None = None,
+    start: str | re.Pattern[str] | None = None,
+    *,
+    encoding: str | None = JOB_DEFAULT,
+    errors: str = JOB_DEFAULT,
+) -> Reader:
+    """Records of several lines, each one string in which every line ending is a line feed.
+
+    They are cut at `sep`, such as "\\n\\n" for paragraphs, or else before each line that starts with a match
+    of the regular expression `start`, such as ">" for FASTA. With neither, each line is a record.
+    """
+    if sep is not None and start is not None:
+        raise ValueError("pass sep= or start=, and not both")
+    if sep is None and start is None:
+        return Reader("lines", _core.Format("lines"), path, encoding, errors)
+    if not isinstance(sep, str | None):
+        raise TypeError(f'sep must be a string, such as "\\n\\n", not {sep!r}')
+    cut = sep and sep.replace("\r\n", "\n").replace("\r", "\n")
+    format = _core.Format("passages", sep=cut, start=None if start is None else _pattern(start))
+    return Reader("text", format, path, encoding, errors)
+
+
+def _pattern(start: Any) -> str:
+    pattern, flags = getattr(start, "pattern", start), getattr(start, "flags", 0)
+    if not isinstance(pattern, str) or not pattern:
+        raise TypeError(f'start must be a regular expression, such as ">" or r"\\d{{4}}-", not {start!r}')
+    # Those of `re.IGNORECASE` and `re.VERBOSE`, in which a comment runs to the end of its line.
+    return "(?i)" * bool(flags & 2) + (f"(?x){pattern}\n" if flags & 64 else pattern)
 
 
 def parquet(path: Paths, columns: Sequence[str] | None = None) -> Reader:
@@ -169,12 +180,6 @@ def separator(sep: str | bytes) -> bytes:
 def label(column: str | bytes | int) -> dict[str, Any]:
     """A column's name or index, for the plan."""
     return {"name" if isinstance(column, str) else "bytes" if isinstance(column, bytes) else "index": column}
-
-
-def is_frame(thing: object) -> bool:
-    """A `Result` and a pandas `Series` can give Arrow too, but iterate as what they hold."""
-    is_series = hasattr(thing, "iloc") and getattr(thing, "ndim", 2) == 1
-    return hasattr(thing, "__arrow_c_stream__") and not is_series and not hasattr(thing, "bad_records")
 
 
 def records(iterable: Iterable[Any]) -> Records:

@@ -1,4 +1,4 @@
-"""The pairs with the largest values."""
+"""The largest of a result's records."""
 
 from __future__ import annotations
 
@@ -21,8 +21,29 @@ def top(stored: Stored, n: int, method: str, are_printed: bool) -> list[tuple[An
         return heapq.nlargest(
             n, stored.pairs(method), key=lambda pair: _Rank((pair[0], _printed_rank(pair[1])))
         )
-    best = stored.scan(_core.usable_cores()).top(n)
+    best = stored.scan(_core.usable_cores()).top(n, None)
     return heapq.nlargest(n, stored.pairs(method), key=_Rank) if best is None else best
+
+
+def top_by(stored: Stored, n: int, key: Any) -> list[Any]:
+    """`key` is a function, a column or a list of columns. Equal records stay in their order."""
+    from rmr._host.conversions import cells
+
+    columns = () if callable(key) else (*key,) if isinstance(key, list | tuple) else (key,)
+    if not callable(key) and not (columns and all(isinstance(column, str | int) for column in columns)):
+        raise TypeError(
+            f"key must be a function, a column's name or index, or a list of columns, not {key!r}"
+        )
+    if isinstance(key, str | int):
+        best = stored.scan(_core.usable_cores()).top(n, {"name" if isinstance(key, str) else "index": key})
+        if best is not None:
+            return best
+
+    def rank(record: Any) -> list[Any]:
+        parts = cells(record, columns, len(columns)).values() if columns else [key(record)]
+        return [(False, 0) if _is_missing(part) else (True, part) for part in parts]
+
+    return heapq.nlargest(n, stored, key=rank)
 
 
 def printed_number(text: str | bytes) -> Any:

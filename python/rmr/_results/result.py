@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import types
 
 from rmr._base.errors import require, shown
 from rmr._base.messages import Message
@@ -10,11 +11,12 @@ from rmr._base.options import whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any, Generic
 
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
+    from typing_extensions import Self, TypeVar
 
     from rmr._base.errors import Described
     from rmr._base.explanation import Explanation
@@ -22,8 +24,19 @@ if TYPE_CHECKING:
     from rmr._results.stored import Stored
     from rmr._results.views.display import Display
 
+    Record = TypeVar("Record", covariant=True, default=Any)
+    Key = TypeVar("Key")
+    Value = TypeVar("Value")
+else:
+    Record = "Record"
 
-class Result:
+    class Generic:
+        """Stands in for that of `typing`, which is slow to import."""
+
+        __class_getitem__ = classmethod(types.GenericAlias)
+
+
+class Result(Generic[Record]):
     """A finished job's records, which are read from disk as they are needed.
 
     `files` are the part files, if there was an output. `counters` maps names to integers, `bad_records`
@@ -55,30 +68,47 @@ class Result:
         self._store.check()
         return self._store
 
-    def __iter__(self) -> Iterator[Any]:
+    def _take_output(self, written: Result) -> None:
+        """`written` is that of a later step, which wrote these records."""
+        assert written._store.output
+        self.files, self.counters["bytes_written"] = written.files, written.counters["bytes_written"]
+        total = self.seconds.pop("total") + written.seconds["total"]
+        self.seconds |= {"write": written.seconds["total"], "total": total}
+        self._store.storage_options |= written._store.storage_options
+        self._store.bind(written._store.output)
+
+    def __iter__(self) -> Iterator[Record]:
         return iter(self._store)
 
     def __len__(self) -> int:
         return self._length
 
-    def head(self, n: int = 10) -> list[Any]:
+    def head(self, n: int = 10) -> list[Record]:
         """The first `n` records."""
         return list(itertools.islice(self, whole("n", n, 0)))
 
-    def top(self, n: int = 10) -> list[tuple[Any, Any]]:
+    def top(
+        self, n: int = 10, key: Callable[[Record], Any] | str | int | Sequence[str | int] | None = None
+    ) -> list[Record]:
         """The `n` pairs with the largest values, largest first, ties in key order. Reads every record once.
+
+        With `key`, a function or columns, the largest records of any kind, ties in their own order. None and
+        NaN count as the smallest.
 
         >>> rmr.wordcount(rmr.records(["b a c b"])).top(2)
         [('b', 2), ('a', 1)]
         """
-        return self._top(whole("n", n, 0), "top")
+        from rmr._results import ranking
 
-    def _top(self, n: int, method: str) -> list[tuple[Any, Any]]:
+        count = whole("n", n, 0)
+        return self._top(count, "top") if key is None else ranking.top_by(self._store, count, key)
+
+    def _top(self, n: int, method: str) -> list[Any]:
         from rmr._results import ranking
 
         return ranking.top(self._store, n, method, are_printed=self._job == "streaming")
 
-    def to_dict(self) -> dict[Any, Any]:
+    def to_dict(self: Result[tuple[Key, Value]]) -> dict[Key, Value]:
         """All pairs, in memory. Raises ValueError if a key repeats."""
         pairs = dict(self._store.pairs("to_dict"))
         if len(pairs) < len(self):
@@ -164,7 +194,7 @@ class Result:
         """Frees what the result keeps in `tmp_dir`. The output stays."""
         self._store.close()
 
-    def __enter__(self) -> Result:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

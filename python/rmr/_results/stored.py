@@ -9,7 +9,7 @@ from rmr import _core
 from rmr._base.errors import Error, shown
 from rmr._base.options import is_url
 from rmr._host.host import Host
-from rmr._storage import local_output
+from rmr._storage import hive, local_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,7 +82,9 @@ class Stored:
             elif files.add_listed(input, name) != size:
                 raise self._replaced() if self.output else Error(f"{name} was changed; run the job again")
         if self.names is not None:
-            Host(self.storage_options, {}).reader().footers(files, None).add_to(sources, input, [])
+            footers = Host(self.storage_options, {}).reader().footers(files, None)
+            folders = [hive.folders_below(self.output or "", name) for name, _ in self.files]
+            footers.add_to(sources, input, hive.columns(footers, folders)[1])
 
     def sources(self) -> _core.Sources:
         self.check()
@@ -101,7 +103,7 @@ class Stored:
         threads = _core.usable_cores()
         if self.names is None:
             observed = self.scan(threads).engine.observe(self.kept_fields)
-            row_type = observed.row_type(self.kept_fields, self.set_fields, self.expected)
+            row_type = observed.row_type(self.kept_fields, self.set_fields, self.expected, True)
         else:
             row_type = _core.RowType(self.kept_fields)
         return self.scan(threads, in_order=True).stream(row_type, self)

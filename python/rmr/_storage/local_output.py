@@ -20,10 +20,20 @@ from rmr._base import platform
 from rmr._base.messages import Message
 from rmr._base.options import is_url
 from rmr._storage.folders import LockedFolder, is_marked, sweep
-from rmr._storage.output import SUCCESS, Output, check_replaceable, exists_error, is_job_file, overlap_error
+from rmr._storage.output import (
+    SUCCESS,
+    Output,
+    check_replaceable,
+    exists_error,
+    is_job_file,
+    is_job_folder,
+    overlap_error,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from rmr._storage.output import ForEach
 
 _STAGING = ".rmr-staging-"
@@ -85,8 +95,7 @@ class LocalOutput(Output):
             raise exists_error(
                 self.path, "The output is an existing file; name a new directory for the part files"
             )
-        with os.scandir(self._real) as listing:
-            entries = {entry.name: entry.is_file(follow_symlinks=False) for entry in listing}
+        entries = dict(_entries(self._real))
         working = {name for name in entries if is_marked(name, _STAGING)}
         if working and not self._in_place:
             raise self._in_use(os.path.join(self._real, min(working)))
@@ -133,7 +142,7 @@ class LocalOutput(Output):
     def commit(self, for_each: ForEach | None) -> None:
         assert self._staging
         self.write(SUCCESS, b"")
-        platform.sync_directory(self.folder)
+        _sync_tree(self.folder)
         self._check()
         if self._in_place:
             self._commit_in_place(self._staging)
@@ -177,9 +186,9 @@ class LocalOutput(Output):
 
     def _keep_foreign(self, old: str) -> None:
         """Another program may have added a file to the old output since the last check."""
-        for name in os.listdir(old) if os.path.isdir(old) else ():
+        for name, _ in [*_entries(old)] if os.path.isdir(old) else ():
             if not is_job_file(name):
-                os.rename(os.path.join(old, name), os.path.join(self._real, name))
+                _move(old, self._real, name)
 
     def close(self) -> None:
         if self._staging:
@@ -192,6 +201,34 @@ class LocalOutput(Output):
                 break
 
 
+def _entries(output: str, folder: str = "") -> Iterator[tuple[str, bool]]:
+    """The names in an output, with whether each is a plain file. A job's folder stands for its files."""
+    with os.scandir(os.path.join(output, folder)) as listing:
+        entries = [*listing]
+    for entry in entries:
+        if is_job_folder(entry.name) and entry.is_dir(follow_symlinks=False) and os.listdir(entry.path):
+            yield from _entries(output, f"{folder}{entry.name}/")
+        else:
+            yield folder + entry.name, entry.is_file(follow_symlinks=False)
+
+
+def _move(source: str, target: str, name: str) -> None:
+    os.makedirs(os.path.dirname(os.path.join(target, name)), exist_ok=True)
+    os.rename(os.path.join(source, name), os.path.join(target, name))
+
+
+def _job_folders(output: str) -> list[str]:
+    """Inner ones come before those that hold them."""
+    with os.scandir(output) as listing:
+        inner = [one.path for one in listing if is_job_folder(one.name) and one.is_dir(follow_symlinks=False)]
+    return [folder for path in inner for folder in (*_job_folders(path), path)]
+
+
+def _sync_tree(output: str) -> None:
+    for folder in (*_job_folders(output), output):
+        platform.sync_directory(folder)
+
+
 def _is_within(path: str, folder: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
@@ -200,16 +237,20 @@ def _move_in(staging: LockedFolder) -> None:
     """Replaces the files of the directory that holds `staging`. If cut short, it can be run again."""
     output, ready, moving = os.path.dirname(staging.path), staging.child("ready"), staging.child("moving")
     if os.path.isdir(ready):
-        for name in sorted(filter(is_job_file, os.listdir(output)), key=lambda name: name != SUCCESS):
+        for name in sorted(filter(is_job_file, dict(_entries(output))), key=lambda name: name != SUCCESS):
             os.unlink(os.path.join(output, name))
+        for folder in _job_folders(output):
+            if not os.listdir(folder):
+                os.rmdir(folder)
         os.rename(ready, moving)
     if os.path.isdir(moving):
-        for name in sorted(os.listdir(moving), key=lambda name: name == SUCCESS):
+        for name in sorted(filter(is_job_file, dict(_entries(moving))), key=lambda name: name == SUCCESS):
             if name == SUCCESS:
-                platform.sync_directory(output)
-            os.rename(os.path.join(moving, name), os.path.join(output, name))
+                _sync_tree(output)
+            _move(moving, output, name)
         platform.sync_directory(output)
-        os.rmdir(moving)
+        for folder in (*_job_folders(moving), moving):
+            os.rmdir(folder)
 
 
 def _settle(staging: LockedFolder) -> None:

@@ -60,13 +60,20 @@ class Standard(Output):
 
 
 def is_job_file(name: str) -> bool:
-    """Whether rmr or Hadoop gives this name to a file in an output."""
+    """Whether rmr or Hadoop gives this name to a file in an output. It may be in folders such as `day=1/`."""
+    *folders, name = name.split("/")
+    if not all(map(is_job_folder, folders)) or (folders and SUCCESS in name):
+        return False
     if name.startswith(".") and name.endswith(".crc"):
         name = name[1:-4]
     stem, dot, suffix = name.partition(".")
     prefix, _, number = stem.rpartition("-")
     is_part = prefix in ("part", "part-r", "part-m") and len(number) == 5 and number.isdigit()
     return name == SUCCESS or (is_part and dot + suffix in _core.SUFFIXES)
+
+
+def is_job_folder(name: str) -> bool:
+    return "=" in name[1:] and not name.startswith(".")
 
 
 def exists_error(path: str, why: str) -> FileExistsError:

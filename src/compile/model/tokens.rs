@@ -83,6 +83,36 @@ impl<'a> Machine<'a> {
         items.iter().try_for_each(|member| set.add(self, member.get())).map(|()| Obj::of(set))
     }
 
+    /// A row's cell, which is absent if a dict lacks it.
+    #[inline]
+    pub fn column(&'a self, row: Obj<'a>, label: Token) -> Out<'a> {
+        match (row.get::<Dict>(), label) {
+            (Some(dict), _) if row.is_plain_dict() => dict.find(
+                self,
+                match label {
+                    Token::Str(name) => Obj::str(self.keep(name)?),
+                    Token::Int(number) => Obj::int(number),
+                    _ => return None,
+                },
+            ),
+            (Some(_), _) => None,
+            (_, Token::Str(name)) if row.class() != 0 => {
+                let place =
+                    self.class(row.class()).fields.iter().position(|field| field.as_bytes() == name)?;
+                Some(row.fields()?[place].get())
+            }
+            (_, Token::Int(place)) => Some(row.items()?.get(usize::try_from(place).ok()?)?.get()),
+            (_, Token::Str(name)) => {
+                let [key, value] = row.as_tuple()? else { return None };
+                [(&b"key"[..], key), (b"value", value)]
+                    .iter()
+                    .find(|(own, _)| *own == name)
+                    .map(|(_, half)| half.get())
+            }
+            _ => None,
+        }
+    }
+
     /// For a token that has no items.
     pub fn of_token(&'a self, token: Token<'a>) -> Out<'a> {
         Some(match token {

@@ -20,7 +20,7 @@ pub use row_type::{
 
 use arrow_schema::TimeUnit;
 
-const UUID: &str = "arrow.uuid";
+pub(super) const UUID: &str = "arrow.uuid";
 const BOOL8: &str = "arrow.bool8";
 
 /// The unit's index in `token::UNITS`.

@@ -21,6 +21,22 @@ pub struct RowType {
     /// Whether the one column holds whole records, which are then neither dicts nor pairs.
     pub is_whole: bool,
     pub fit: Fit,
+    /// The columns that Parquet leaves to the names of its folders.
+    pub in_folders: Vec<String>,
+}
+
+impl RowType {
+    pub fn of(fields: Fields, fit: Fit) -> Self {
+        Self { fields, is_whole: false, fit, in_folders: Vec::new() }
+    }
+
+    pub fn is_in_files(&self, field: &Field) -> bool {
+        !self.in_folders.contains(field.name())
+    }
+
+    pub fn fields_in_files(&self) -> Fields {
+        self.fields.iter().filter(|field| self.is_in_files(field)).cloned().collect()
+    }
 }
 
 /// What is known of the columns before any record is seen.
@@ -134,8 +150,9 @@ impl Observation {
         self.distinct.extend(later.distinct);
     }
 
-    /// `expected` are the columns that the records would have had, in case there are none.
-    pub fn row_type(self, wishes: &Wishes, expected: Vec<String>) -> Result<RowType> {
+    /// `expected` are the columns that the records would have had, in case there are none. Unless it `is_typed`,
+    /// only their names count, and any values may be mixed.
+    pub fn row_type(self, wishes: &Wishes, expected: Vec<String>, is_typed: bool) -> Result<RowType> {
         let Self { mut records, misfits, distinct } = self;
         records.settle();
         let (count, is_only) =
@@ -195,13 +212,13 @@ impl Observation {
                     with_agreed_categories(kept, rivals)
                         .with_nullable(kept.is_nullable() || seen.has_none || seen.count < count),
                 ),
+                (None, None) if !is_typed => Arc::new(Field::new(name, DataType::Null, true)),
                 (None, None) => Arc::new(seen.field(&name, &name)?),
             });
         }
         Ok(RowType {
-            fields: fields.into(),
             is_whole,
-            fit: if wishes.set.is_empty() { Fit::Equal } else { Fit::Rounded },
+            ..RowType::of(fields.into(), if wishes.set.is_empty() { Fit::Equal } else { Fit::Rounded })
         })
     }
 }

@@ -103,7 +103,15 @@ impl<'a> Columns<'a> {
             let (text, name) = (&bytes[field.span.clone()], name.as_deref().unwrap_or_default());
             text.first() == name.first() && text == name
         };
-        self.kept.len() > 1 && names.len() == fields.len() && fields.iter().zip(names).all(is_name)
+        // Quotes that only its first cell has gained are how rmr writes such a row when it is data.
+        let is_marked = || {
+            let quoted = fields.iter().enumerate().map(|(at, field)| field.is_quoted != (at == 0));
+            fields[0].is_quoted && quoted.eq(self.header.quoted.iter().copied())
+        };
+        self.kept.len() > 1
+            && names.len() == fields.len()
+            && fields.iter().zip(names).all(is_name)
+            && !is_marked()
     }
 
     /// `mend` is given each cell's text, and may replace it. Without it, the text is sound.

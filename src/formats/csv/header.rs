@@ -18,6 +18,8 @@ pub struct Header {
     /// One for each of a row's fields, or none if rows are lists. A spare column, with no name and no
     /// cells, has `None`.
     pub names: Vec<Option<Vec<u8>>>,
+    /// Whether each name had quotes in the file.
+    pub quoted: Vec<bool>,
 }
 
 /// Why the file would be misread, and where in the bytes that shows.
@@ -62,7 +64,7 @@ impl Header {
         }
         let sample = Sample { csv, grammar, bytes, rows };
         Some(match (sample.rows.is_empty(), broken) {
-            (true, None) => Ok((Self { grammar, names: Vec::new() }, bytes.len())),
+            (true, None) => Ok((Self { grammar, ..Self::default() }, bytes.len())),
             (true, Some(at)) => Err((at, sample.explain_broken(at))),
             _ => sample.header().map_err(|cause| (sample.rows[0].start, cause)),
         })
@@ -102,10 +104,10 @@ impl Sample<'_> {
                 ));
             }
             let names = (0..grammar.width).map(|at| names.get(at).map(|name| name.clone().into())).collect();
-            return Ok((Header { grammar, names }, top.start));
+            return Ok((Header { grammar, names, quoted: Vec::new() }, top.start));
         }
         if !self.csv.has_header {
-            return Ok((Header { grammar, names: Vec::new() }, top.start));
+            return Ok((Header { grammar, ..Header::default() }, top.start));
         }
         self.check_second_row()?;
         let name = |column: usize| {
@@ -120,7 +122,10 @@ impl Sample<'_> {
                 self.lines_before(top.next).max(1),
             ));
         }
-        Ok((Header { grammar, names }, top.next))
+        Ok((
+            Header { grammar, names, quoted: top.fields.iter().map(|field| field.is_quoted).collect() },
+            top.next,
+        ))
     }
 
     /// Whether a column is empty in the first row, and in all that have the table's `width`.

@@ -3,6 +3,7 @@
 mod cells;
 mod header;
 mod rows;
+pub mod writer;
 
 pub use cells::Columns;
 pub use header::Header;

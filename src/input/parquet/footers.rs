@@ -12,6 +12,7 @@ use super::file::ParquetFile;
 use crate::Result;
 use crate::error::message;
 use crate::formats::arrow::with_agreed_categories;
+use crate::formats::hive;
 use crate::input::{Rows, Source};
 use crate::runtime::Context;
 use crate::typed::Lookup;
@@ -26,6 +27,8 @@ pub struct Footers {
     pub fields: Vec<FieldRef>,
     /// The columns that some file with rows lacks.
     pub partial: Vec<String>,
+    /// Each table that a file says it is a part of, with the columns of its folders too.
+    pub recorded: Vec<Fields>,
 }
 
 /// A guess at the bytes of a row group's values, in these of its leaf columns. Encoding can shrink them to nothing.
@@ -45,11 +48,15 @@ pub fn survey(context: &Context, sources: &[Arc<Source>], wanted: Option<&[Strin
     let wanted: Option<AHashSet<_>> = wanted.map(|names| names.iter().collect());
     let is_wanted = |name: &String| wanted.as_ref().is_none_or(|wanted| wanted.contains(name));
     let (mut rows, mut schemas, mut known) = (Vec::new(), Vec::new(), AHashSet::new());
+    let mut records = std::collections::BTreeSet::new();
     for wave in sources.chunks(WAVE) {
-        for (own, fields) in context.map(wave.iter().collect(), |source| read(context, source, &is_wanted))? {
+        for (own, fields, record) in
+            context.map(wave.iter().collect(), |source| read(context, source, &is_wanted))?
+        {
             let schema = (own.count > 0, fields);
             schemas.extend((!schema.1.is_empty() && known.insert(schema.clone())).then_some(schema));
             rows.push(own);
+            records.extend(record);
         }
     }
     // A job with no records wrote columns that say nothing of the others.
@@ -82,14 +89,19 @@ pub fn survey(context: &Context, sources: &[Arc<Source>], wanted: Option<&[Strin
             }
         }
     }
-    Ok(Footers { rows, fields, partial })
+    Ok(Footers {
+        rows,
+        fields,
+        partial,
+        recorded: records.iter().filter_map(|record| hive::recorded_columns(record)).collect(),
+    })
 }
 
 fn read(
     context: &Context,
     source: &Arc<Source>,
     is_wanted: &impl Fn(&String) -> bool,
-) -> Result<(Rows, Fields)> {
+) -> Result<(Rows, Fields, Option<String>)> {
     context.check()?;
     match source.size {
         None => {
@@ -134,5 +146,7 @@ fn read(
         };
         with_stored_categories(&file, groups, field, leaf)
     });
-    Ok((Rows { count, weight, ..Rows::default() }, fields.collect::<Result<_>>()?))
+    let mut notes = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+    let record = notes.find(|note| note.key == hive::SCHEMA_KEY).and_then(|note| note.value.clone());
+    Ok((Rows { count, weight, ..Rows::default() }, fields.collect::<Result<_>>()?, record))
 }

@@ -5,6 +5,7 @@ use super::interpreter::Pairs;
 use super::{Interpreter, RecordJob};
 use crate::Result;
 use crate::compile::{Emitted, Iter, Kind, M, Obj, Out, Sink, Values};
+use crate::error::Role;
 use crate::groups::{Store, item};
 use crate::output::Emitter;
 use crate::plan::Function;
@@ -17,6 +18,8 @@ pub struct Calls<'a> {
     context: &'a Context,
     attempts: Attempts<'a>,
     record: Vec<u8>,
+    /// How many calls of `aggregate` the interpreter has made.
+    pub redone_groups: u64,
 }
 
 fn given<L: ?Sized>(lent: &L, bytes: u64) -> Given<'_, L> {
@@ -36,6 +39,7 @@ impl<'a> Calls<'a> {
             context,
             attempts: Attempts::new(job, context),
             record: Vec::new(),
+            redone_groups: 0,
         }
     }
 
@@ -75,6 +79,31 @@ impl<'a> Calls<'a> {
             .interpret(None, || self.interpreter.reduce(reducer, key, std::mem::take(values), &mut redone))?;
         redone.keep()?;
         redone.pairs.for_each_value(|pair| out.record().map(|record| record.extend_from_slice(pair)))
+    }
+
+    /// Appends the one value that a function gives for these values.
+    pub fn aggregate(
+        &mut self,
+        function: Function,
+        key: &[u8],
+        values: &mut Store,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let (start, first) = (out.len(), usize::from(function.role == Role::Aggregate));
+        let is_done = self.attempts.attempt(
+            function,
+            given(&(key, &*values), values.size()),
+            |m, function, lent| {
+                Emitted(m, stored(m, m.call(function, &group(m, lent)?[first..])?)?).write(out)
+            },
+        )?;
+        if is_done {
+            return Ok(());
+        }
+        out.truncate(start);
+        self.redone_groups += 1;
+        self.attempts
+            .interpret(None, || self.interpreter.aggregate(function, key, std::mem::take(values), out))
     }
 
     /// Appends the items that a combiner gives for these values.

@@ -2,7 +2,8 @@
 //! one.
 
 use super::interpreter::OrDecline;
-use super::{Failure, Item, Outlet};
+use super::outlet::FEW_CELLS;
+use super::{Failure, Item, Outlet, Picks};
 use crate::compile::{Emitted, Kind, M, Obj, Out, Place, Set, Sink, each, parse_json};
 use crate::groups::{SHORT_STRING, SpellLater};
 use crate::input::Content;
@@ -92,6 +93,25 @@ impl<'a> Emitting<'a, '_, '_> {
     }
 
     #[inline(never)]
+    fn row(&mut self, picks: &Picks, item: Obj<'a>) -> Option<bool> {
+        let m = self.m;
+        let mut cell = |at: usize| {
+            let found = m.column(item, picks.labels[at].token())?.given();
+            self.outlet.has[at] |= found.is_some();
+            found.or((at >= picks.required).then_some(Obj::NONE)).map(|cell| Emitted(m, cell))
+        };
+        let (count, none) = (picks.labels.len(), Emitted(m, Obj::NONE));
+        let (mut few, mut many) =
+            ([none; FEW_CELLS], if count > FEW_CELLS { vec![none; count] } else { Vec::new() });
+        let cells = few.get_mut(..count).unwrap_or(&mut many);
+        for (at, place) in cells.iter_mut().enumerate() {
+            *place = cell(at)?;
+        }
+        let taken = self.outlet.row(cells, &Emitted(m, item));
+        self.checked(taken)
+    }
+
+    #[inline(never)]
     fn keyed(&mut self, key: Obj<'a>, value: Obj<'a>) -> Option<bool> {
         let taken = self.outlet.keyed(&[Emitted(self.m, key)], &Emitted(self.m, value), self.context);
         self.checked(taken)
@@ -110,6 +130,9 @@ impl<'a> Emitting<'a, '_, '_> {
 
 impl<'a> Sink<'a> for Emitting<'a, '_, '_> {
     fn item(&mut self, item: Obj<'a>) -> Option<bool> {
+        if let Some(picks) = self.outlet.picks() {
+            return self.row(picks, item);
+        }
         if self.outlet.takes_pairs() {
             let [key, value] = item.items()? else { return None };
             return self.pair(self.m, key.get(), value.get());

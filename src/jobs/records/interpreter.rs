@@ -52,6 +52,13 @@ impl From<Error> for Failure {
     }
 }
 
+/// The records that a mapper is given at once.
+pub enum Batch<'a> {
+    /// The tokens of one after another.
+    List(&'a [u8]),
+    Arrow(arrow_array::RecordBatch),
+}
+
 /// Takes a reducer's pairs.
 pub trait Pairs {
     /// Starts a record that is a pair, with its key's tokens or none, and returns the buffer for the rest of it.
@@ -78,6 +85,18 @@ pub trait Interpreter: Send + Sync {
         task: &mut MapTask,
     ) -> Result<(), Failure>;
 
+    /// Appends the tokens of a record that the engine cannot convert. Never declines.
+    fn convert(&self, record: Content, out: &mut Vec<u8>) -> Result<(), Failure>;
+
+    /// Takes several records through a mapper and into the outlet. Never declines.
+    fn map_batch(
+        &self,
+        mapper: Function,
+        batch: Batch,
+        outlet: &mut Outlet,
+        task: &mut MapTask,
+    ) -> Result<(), Failure>;
+
     /// A record that has no text of its own, for a message.
     fn show(&self, record: Content) -> String;
 
@@ -91,6 +110,9 @@ pub trait Interpreter: Send + Sync {
 
     /// Emits the pairs that a reducer gives for one group.
     fn reduce(&self, reducer: Function, key: &[u8], values: Store, out: &mut dyn Pairs) -> Result<()>;
+
+    /// Appends the one value that a function gives for one group.
+    fn aggregate(&self, function: Function, key: &[u8], values: Store, out: &mut Vec<u8>) -> Result<()>;
 
     /// Appends the one value that `values`, which stand for `count` that were emitted, fold into.
     fn fold(&self, fold: Function, key: &[u8], values: Store, count: u64, out: &mut Vec<u8>) -> Result<()>;

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::attempts::{Attempts, Given};
+use super::batches::Batches;
 use super::emitting::{self, Emitting};
 use super::interpreter::OrDecline;
 use super::item::Bare;
@@ -33,6 +34,8 @@ pub struct Mapping<'a> {
     /// The columns that the plan says its rows have.
     columns: Option<Arc<Names>>,
     parsed: Vec<u8>,
+    /// Set while the step takes batches.
+    batches: Option<Batches<'a>>,
 }
 
 impl<'a> Mapping<'a> {
@@ -45,23 +48,34 @@ impl<'a> Mapping<'a> {
             labels: Vec::new(),
             columns: None,
             parsed: Vec::new(),
+            batches: None,
         }
     }
 
-    fn begin(&mut self, input: u32) {
-        (self.outlet.input, self.step) = (input, &self.job.plan.inputs[input as usize].step);
-        self.columns = (self.job.plan.inputs[input as usize].columns.as_ref())
+    fn begin(&mut self, number: u32, task: &mut MapTask) -> Result<()> {
+        let input = &self.job.plan.inputs[number as usize];
+        if std::ptr::eq(self.step, &input.step) {
+            return Ok(());
+        }
+        self.flush(task)?;
+        (self.outlet.input, self.step) = (number, &input.step);
+        self.columns = (input.columns.as_ref())
             .map(|names| Names::new(names.iter().map(|name| Token::Str(name.as_bytes()))));
-        let tokens = |label: &Label| {
-            let mut tokens = Vec::new();
-            label.token().write(&mut tokens);
-            tokens
-        };
         self.labels = if let Step::Columns(labels) = self.step {
-            labels.iter().map(tokens).collect()
+            labels.iter().map(Label::tokens).collect()
         } else {
             Vec::new()
         };
+        self.batches = if let &Step::Batch(batching) = self.step {
+            Some(Batches::new(self.job, input, batching))
+        } else {
+            None
+        };
+        Ok(())
+    }
+
+    fn flush(&mut self, task: &mut MapTask) -> Result<()> {
+        self.batches.as_mut().map_or(Ok(()), |batches| batches.flush(&mut self.outlet, task))
     }
 
     /// Runs `work`, with the interpreter held if every record may need it.
@@ -83,6 +97,9 @@ impl<'a> Mapping<'a> {
     }
 
     fn map_chunk(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()> {
+        if let Some(batches) = &mut self.batches {
+            return batches.add_chunk(chunk, &mut self.outlet, task);
+        }
         let (interpreter, is_whole_file) =
             (&*self.job.interpreter, matches!(chunk.source.reader.format, crate::formats::Format::Whole));
         self.with_source(chunk.source, is_whole_file, task, |this, task| {
@@ -116,6 +133,12 @@ impl<'a> Mapping<'a> {
         number: &mut u64,
         task: &mut MapTask,
     ) -> Result<()> {
+        if let Some(batches) = &mut self.batches {
+            return rows.into_iter().try_for_each(|row| {
+                batch.arena.reset();
+                batches.add_row(Value::row(&(&*batch as &dyn Table), row), source, &mut self.outlet, task)
+            });
+        }
         // Only rows that nothing changes are written as Parquet while they are mapped.
         if let (Some(columns), Some(writer)) = (&batch.arrays, self.outlet.writer())
             && writer.take_columns(columns, rows.start as usize..rows.end as usize, task)?
@@ -143,7 +166,7 @@ impl<'a> Mapping<'a> {
             task.counters.map_input_records += rows as u64;
             let mark = self.outlet.mark();
             self.outlet.arrays(columns, rows, task).or_else(|failure| {
-                self.fail(failure, mark, task, &|cause| source.bad_record(0, 0, &[], cause))
+                fail(&mut self.outlet, failure, mark, task, &|cause| source.bad_record(0, 0, &[], cause))
             })
         })
     }
@@ -186,7 +209,7 @@ impl<'a> Mapping<'a> {
             match self.map_natively(record, context) {
                 Ok(()) => return self.outlet.settle(task),
                 Err(Failure::Declined) => {}
-                Err(failure) => return self.fail(failure, mark, task, describe),
+                Err(failure) => return fail(&mut self.outlet, failure, mark, task, describe),
             }
         }
         self.outlet.undo(mark);
@@ -196,7 +219,7 @@ impl<'a> Mapping<'a> {
         };
         match self.attempts.interpret(Some(source), interpreted)? {
             Ok(()) => self.outlet.settle(task),
-            Err(failure) => self.fail(failure, mark, task, describe),
+            Err(failure) => fail(&mut self.outlet, failure, mark, task, describe),
         }
     }
 
@@ -245,29 +268,30 @@ impl<'a> Mapping<'a> {
             Ok(false)
         }
     }
+}
 
-    #[cold]
-    fn fail(
-        &mut self,
-        failure: Failure,
-        mark: Mark,
-        task: &mut MapTask,
-        describe: &dyn Fn(Message) -> BadRecord,
-    ) -> Result<()> {
-        let (blame, cause, raised) = match failure {
-            Failure::Declined => unreachable!("an interpreter never declines"),
-            Failure::Engine(error) => return Err(error),
-            Failure::Bad { blame, cause, raised } => (blame, cause, raised),
-        };
-        let describe = || BadRecord { blame, raised, ..describe(cause) };
-        if blame == Blame::Emitted || task.context.settings.max_bad_records == 0 {
-            return Err(Error::Record(Box::new(describe())));
-        }
-        self.outlet.undo(mark);
-        // What was taken back still lies in a batch until that is flushed.
-        self.outlet.settle(task)?;
-        task.reject(describe)
+/// Skips the record if the job may, with all that came of it since the mark.
+#[cold]
+pub(super) fn fail(
+    outlet: &mut Outlet,
+    failure: Failure,
+    mark: Mark,
+    task: &mut MapTask,
+    describe: &dyn Fn(Message) -> BadRecord,
+) -> Result<()> {
+    let (blame, cause, raised) = match failure {
+        Failure::Declined => unreachable!("an interpreter never declines"),
+        Failure::Engine(error) => return Err(error),
+        Failure::Bad { blame, cause, raised } => (blame, cause, raised),
+    };
+    let describe = || BadRecord { blame, raised, ..describe(cause) };
+    if blame == Blame::Emitted || task.context.settings.max_bad_records == 0 {
+        return Err(Error::Record(Box::new(describe())));
     }
+    outlet.undo(mark);
+    // What was taken back still lies in a batch until that is flushed.
+    outlet.settle(task)?;
+    task.reject(describe)
 }
 
 /// Takes a record to the outlet as `item`, with the key that the labels choose.
@@ -281,6 +305,7 @@ fn emit(
 ) -> Result<(), Failure> {
     let (one, mut several);
     let key = match labels {
+        [] if let Some(picks) = outlet.picks() => return outlet.pick(picks, record, item),
         [] => return outlet.item(item, context),
         [label] => {
             one = [record.column(label).or_decline()?];
@@ -300,7 +325,7 @@ fn emit(
 
 impl Mapper for Mapping<'_> {
     fn map(&mut self, piece: Piece, reading: &mut Reading, task: &mut MapTask) -> Result<()> {
-        self.begin(piece.source().reader.input);
+        self.begin(piece.source().reader.input, task)?;
         let (source, Some(rows)) = (piece.source(), piece.rows()) else {
             return task.for_each_chunk(piece, reading, |chunk, task| self.map_chunk(chunk, task));
         };
@@ -315,6 +340,7 @@ impl Mapper for Mapping<'_> {
     }
 
     fn seal(&mut self, task: &mut MapTask) -> Result<()> {
+        self.flush(task)?;
         self.outlet.seal(task)
     }
 }

@@ -1,18 +1,26 @@
 //! Takes a mapper's items into a table, a sort buffer or a store, capturing each as it is now.
 
-use super::reducing::GroupHooks;
-use super::{Failure, Item, RecordJob};
+use super::folders::Folders;
+use super::interpreter::OrDecline;
+use super::picking::Places;
+use super::reducing::{Early, GroupHooks};
+use super::rows::{self, RowStager};
+use super::staging::{Stager, spell, stage_key, write_key};
+use super::{Failure, Item, Picks, RecordJob};
 use crate::Result;
 use crate::error::message;
-use crate::groups::join::Sides;
-use crate::groups::{Batch, Grouper, Spelling, Staged};
+use crate::groups::join::{Pairing, Sides};
+use crate::groups::{Fold, Grouper, Staged};
 use crate::pipeline::{MapTask, StretchWriter};
-use crate::plan::{Grouping, Kernel};
-use crate::runtime::{Context, EarlySums};
+use crate::plan::Kernel;
+use crate::runtime::Context;
 use crate::shuffle::Sorter;
 use crate::typed::column::Column;
-use crate::typed::key::{self, Purpose};
-use crate::typed::{Token, decimal};
+use crate::typed::key::Purpose;
+use crate::typed::{Token, Value, decimal};
+
+/// Up to this many cells of a row are held on the stack.
+pub(super) const FEW_CELLS: usize = 8;
 
 pub struct Outlet<'a> {
     job: &'a RecordJob,
@@ -21,22 +29,25 @@ pub struct Outlet<'a> {
     pub(super) input: u32,
     record_limit: usize,
     bytes: Vec<u8>,
+    /// For each of the job's picks, whether any item has had that column.
+    pub has: Vec<bool>,
+    places: Places,
 }
 
 enum Route<'a> {
     Stored(StretchWriter<'a>),
     Sorted { sorter: Sorter, reverse: &'a [bool], unique: bool },
-    Joined { sorter: Sorter, sides: Sides, left_inputs: u32 },
+    Joined { sorter: Sorter, sides: Sides, left_inputs: u32, pairing: Pairing },
     Grouped(Box<Grouped<'a>>),
+    Filed(Folders<'a>),
 }
 
 struct Grouped<'a> {
     grouper: Grouper,
-    grouping: &'a Grouping,
-    adds_integers: bool,
-    adds_decimals: bool,
-    /// Then nothing can put right a sum in which decimals round around integers that were added early.
-    runs_once: bool,
+    early: Early,
+    stager: Stager,
+    /// With these it takes rows, and `stager` is not used.
+    rows: Option<RowStager<'a>>,
 }
 
 /// How far an outlet was filled.
@@ -48,33 +59,91 @@ pub struct Mark {
 
 impl<'a> Outlet<'a> {
     pub(super) fn new(job: &'a RecordJob, context: &'a Context) -> Self {
-        // With fewer digits than this, even a sum of prices is likely to round.
-        let (early, has_room) = (context.settings.early_sums, context.settings.decimal_digits >= 20);
         let route = match &job.plan.kernel {
             Kernel::SortBy { reverse, unique } => {
                 Route::Sorted { sorter: Sorter::default(), reverse, unique: *unique }
             }
-            &Kernel::Join { left_inputs, .. } => {
-                Route::Joined { sorter: Sorter::default(), sides: Sides::default(), left_inputs }
+            &Kernel::Join { left_inputs, pairing, .. } => {
+                Route::Joined { sorter: Sorter::default(), sides: Sides::default(), left_inputs, pairing }
             }
             Kernel::Group(grouping) => Route::Grouped(Box::new(Grouped {
-                grouper: Grouper::new(context, grouping.fold),
-                grouping,
-                adds_integers: early == EarlySums::All
-                    || (early == EarlySums::AllButDecimals && has_room)
-                    || !grouping.fold.adds(),
-                adds_decimals: early == EarlySums::All && has_room,
-                runs_once: early == EarlySums::AllButDecimals,
+                grouper: Grouper::new(context, grouping.aggregate.fold),
+                early: Early {
+                    partitioner: grouping.partitioner,
+                    combiners: vec![grouping.aggregate.combiner],
+                },
+                stager: Stager::new(&grouping.aggregate, context),
+                rows: None,
             })),
+            Kernel::GroupBy(aggregation) => {
+                let kept = rows::kept(aggregation).0;
+                Route::Grouped(Box::new(Grouped {
+                    grouper: Grouper::of_rows(context, kept.iter().map(|(_, own)| own.fold).collect()),
+                    early: Early {
+                        partitioner: None,
+                        combiners: kept.iter().map(|(_, own)| own.combiner).collect(),
+                    },
+                    stager: Stager::idle(),
+                    rows: job.picks.as_ref().map(|picks| RowStager::new(&kept, picks, context)),
+                }))
+            }
+            Kernel::Folders { columns } => Route::Filed(Folders::new(columns, context, &job.plan.style())),
             _ => Route::Stored(StretchWriter::new(context, &job.plan.style())),
         };
-        Self { job, route, input: 0, record_limit: context.record_limit(), bytes: Vec::new() }
+        let (has, places) =
+            (vec![false; job.picks.as_ref().map_or(0, |picks| picks.labels.len())], Places::default());
+        Self { job, route, input: 0, record_limit: context.record_limit(), bytes: Vec::new(), has, places }
+    }
+
+    /// The columns to take from each item, if items go to `row`.
+    #[inline(always)]
+    pub fn picks(&self) -> Option<&'a Picks> {
+        self.job.picks.as_ref()
+    }
+
+    /// Takes an item with its cells in the columns of `picks`.
+    #[inline(always)]
+    pub fn row(&mut self, cells: &[impl Item], item: &impl Item) -> Result<(), Failure> {
+        let bytes = match &mut self.route {
+            Route::Grouped(grouped) => {
+                let (batch, rows) =
+                    (&mut grouped.grouper.batch, grouped.rows.as_mut().expect("it has picks"));
+                let start = batch.bytes.len();
+                rows.push(batch, cells).map(|()| batch.bytes.len() - start)?
+            }
+            Route::Filed(folders) => folders.push(cells, item)?,
+            _ => unreachable!("only these have picks"),
+        };
+        check_size(bytes, self.record_limit)
+    }
+
+    /// As `row`, with the cells that the engine finds in `value`.
+    #[inline(always)]
+    pub(super) fn pick(&mut self, picks: &Picks, value: Value, item: &impl Item) -> Result<(), Failure> {
+        let (none, count) = (Value::scalar(Token::None), picks.labels.len());
+        let (mut few, mut many) =
+            ([none; FEW_CELLS], if count > FEW_CELLS { vec![none; count] } else { Vec::new() });
+        let cells = few.get_mut(..count).unwrap_or(&mut many);
+        picks.take(value, &mut self.places, cells, &mut self.has).or_decline()?;
+        self.row(cells, item)
+    }
+
+    /// Takes an item that is the engine's own value, or none of it.
+    pub fn value(&mut self, value: Value, context: &Context) -> Result<(), Failure> {
+        let mark = self.mark();
+        let taken = match (self.picks(), value.pair()) {
+            (Some(picks), _) => self.pick(picks, value, &value),
+            _ if !self.takes_pairs() => self.item(&value, context),
+            (_, Some([key, value])) => self.keyed(&[key], &value, context),
+            _ => Err(Failure::Declined),
+        };
+        taken.inspect_err(|_| self.undo(mark))
     }
 
     /// Whether each item is a key and a value.
     #[inline(always)]
     pub fn takes_pairs(&self) -> bool {
-        matches!(self.route, Route::Grouped(_) | Route::Joined { .. })
+        matches!(self.route, Route::Grouped(_) | Route::Joined { .. }) && self.picks().is_none()
     }
 
     #[inline(always)]
@@ -83,6 +152,7 @@ impl<'a> Outlet<'a> {
             Route::Stored(writer) => (writer.records, writer.bytes.len()),
             Route::Sorted { sorter, .. } | Route::Joined { sorter, .. } => (sorter.len(), 0),
             Route::Grouped(grouped) => (grouped.grouper.batch.len(), 0),
+            Route::Filed(folders) => (folders.len(), 0),
         };
         Mark { items, bytes }
     }
@@ -96,6 +166,7 @@ impl<'a> Outlet<'a> {
             }
             Route::Sorted { sorter, .. } | Route::Joined { sorter, .. } => sorter.truncate(items),
             Route::Grouped(grouped) => grouped.grouper.batch.truncate(items),
+            Route::Filed(folders) => folders.truncate(items),
         }
     }
 
@@ -107,8 +178,8 @@ impl<'a> Outlet<'a> {
         number: impl FnOnce() -> Option<i64>,
     ) -> Option<()> {
         let Route::Grouped(grouped) = &mut self.route else { return None };
-        (grouped.adds_integers && !grouped.grouper.batch.is_full()).then_some(())?;
-        let number = if grouped.grouping.counts { 1 } else { number()? };
+        (grouped.stager.takes_integers && !grouped.grouper.batch.is_full()).then_some(())?;
+        let number = if grouped.stager.counts { 1 } else { number()? };
         grouped.grouper.batch.push_string(word()?, Staged::Int(number));
         Some(())
     }
@@ -150,22 +221,20 @@ impl<'a> Outlet<'a> {
                 value.write(bytes)?;
                 sorter.push(&bytes[..key_end], &bytes[key_end..]);
             }
-            Route::Joined { sorter, sides, left_inputs } => {
+            Route::Joined { sorter, sides, left_inputs, pairing } => {
                 let (is_usual, key_end) = (write_key(key, bytes)?, bytes.len());
                 if !is_usual {
                     spell(key, bytes)?;
                 }
-                let value_start = bytes.len();
-                value.write(bytes)?;
+                let (value_start, is_right) = (bytes.len(), self.input >= *left_inputs);
+                match pairing {
+                    Pairing::Left { .. } if is_right => Token::None.write(bytes),
+                    _ => value.write(bytes)?,
+                }
                 let key = (&bytes[..key_end], (!is_usual).then(|| &bytes[key_end..value_start]));
-                sides.push(
-                    context,
-                    sorter,
-                    key,
-                    (u8::from(self.input >= *left_inputs), &bytes[value_start..]),
-                );
+                sides.push(context, sorter, key, (u8::from(is_right), &bytes[value_start..]));
             }
-            Route::Stored(_) => unreachable!("a job with no shuffle has no keys"),
+            Route::Stored(_) | Route::Filed(_) => unreachable!("`map` has no keys"),
         }
         check_size(bytes.len(), self.record_limit)
     }
@@ -182,7 +251,7 @@ impl<'a> Outlet<'a> {
 
     /// Whether `arrays` may be called.
     pub fn takes_arrays(&self) -> bool {
-        matches!(self.route, Route::Grouped(_))
+        matches!(self.job.plan.kernel, Kernel::Group(_))
     }
 
     /// Takes a pair for each row. They cannot be taken back.
@@ -193,15 +262,22 @@ impl<'a> Outlet<'a> {
         task: &mut MapTask,
     ) -> Result<(), Failure> {
         let Route::Grouped(grouped) = &mut self.route else { unreachable!("only a table takes arrays") };
-        let Grouped { grouper, grouping, .. } = &mut **grouped;
-        if grouping.fold.adds() && !grouping.counts && matches!(values, Column::Str(..) | Column::Bytes(..)) {
+        let Grouped { grouper, early, stager: Stager { fold, counts, .. }, .. } = &mut **grouped;
+        let is_unfit = match values {
+            Column::Str(..) | Column::Bytes(..) => fold.needs_numbers() && !*counts,
+            Column::Instant(..) => *fold == Fold::Stdev,
+            _ => false,
+        };
+        if is_unfit {
             return Err(Failure::emitted(message!(
-                "an array of strings cannot be summed; convert it with astype(float)"
+                "an array of {} cannot be {}; convert it with astype(float)",
+                if let Column::Instant(..) = values { "times" } else { "strings" },
+                if fold.adds() { "summed" } else { "measured" }
             )));
         }
-        let hooks = &mut GroupHooks::new(grouping, self.job, task.context);
+        let hooks = &mut GroupHooks::new(early, self.job, task.context);
         grouper.flush(task, hooks)?;
-        Ok(grouper.add_columns(keys, (!grouping.counts).then_some(values), rows, task, hooks)?)
+        Ok(grouper.add_columns(keys, (!*counts).then_some(values), rows, task, hooks)?)
     }
 
     /// Called between the items of one record, which may be endless.
@@ -228,6 +304,7 @@ impl<'a> Outlet<'a> {
                 (sorter.size(), context.budget.buffer)
             }
             Route::Grouped(grouped) => (grouped.grouper.batch.size(), 0),
+            Route::Filed(folders) => (folders.size(), context.budget.buffer),
         };
         held.saturating_sub(usual)
     }
@@ -243,6 +320,7 @@ impl<'a> Outlet<'a> {
             {
                 self.seal(task)
             }
+            Route::Filed(folders) if folders.size() >= task.context.budget.buffer => self.seal(task),
             _ => Ok(()),
         }
     }
@@ -250,15 +328,21 @@ impl<'a> Outlet<'a> {
     #[inline(never)]
     pub(super) fn seal(&mut self, task: &mut MapTask) -> Result<()> {
         let interpreter = &*self.job.interpreter;
+        let had = self.has.iter().enumerate().filter(|(_, has)| **has);
+        task.counters.seen.extend(had.map(|(at, _)| ("column", at.to_string())));
         let (sorter, unique) = match &mut self.route {
             Route::Stored(writer) => return writer.seal(task),
+            Route::Filed(folders) => {
+                task.counters.map_output_records += folders.len() as u64;
+                return interpreter.release(&mut || folders.drain().map(|run| task.add(run)));
+            }
             Route::Sorted { sorter, unique, .. } => (sorter, *unique),
             Route::Joined { sorter, .. } => (sorter, false),
             Route::Grouped(grouped) => {
-                let Grouped { grouper, grouping, .. } = &mut **grouped;
-                let mut hooks = GroupHooks::new(grouping, self.job, task.context);
+                let Grouped { grouper, early, .. } = &mut **grouped;
+                let mut hooks = GroupHooks::new(early, self.job, task.context);
                 if task.context.settings.hands_over
-                    || (grouping.combiner.is_none() && grouping.partitioner.is_none())
+                    || (early.combiners.iter().all(Option::is_none) && early.partitioner.is_none())
                 {
                     return grouper.seal(task, &mut hooks);
                 }
@@ -276,96 +360,17 @@ impl Grouped<'_> {
     /// Returns how many bytes the pair took.
     #[inline(always)]
     fn push(&mut self, key: &[impl Item], value: &impl Item) -> Result<usize, Failure> {
-        let start = self.grouper.batch.bytes.len();
-        let (is_usual, end) =
-            (write_key(key, &mut self.grouper.batch.bytes)?, self.grouper.batch.bytes.len());
-        let staged = match if self.grouping.counts { Some(Token::Int(1)) } else { value.scalar() } {
-            Some(Token::Int(number)) if self.adds_integers => Staged::Int(number),
-            Some(Token::Float(number)) => Staged::Float(number),
-            token if self.grouping.fold.adds() => self.stage_term(token, value)?,
-            _ => stage(&mut self.grouper.batch, |out| value.write(out))?,
-        };
         let batch = &mut self.grouper.batch;
-        let spelling = match key {
-            _ if is_usual => None,
-            [whole] if let Some(later) = whole.write_later() => Some(Spelling::Later(later)),
-            _ => {
-                let first = batch.bytes.len();
-                spell(key, &mut batch.bytes)?;
-                Some(Spelling::Staged(first..batch.bytes.len()))
-            }
-        };
-        batch.push(start..end, spelling, staged);
+        let (key, spelling) = stage_key(batch, key)?;
+        let (start, staged) = (key.start, self.stager.stage(batch, value.scalar(), value)?);
+        batch.push(key, spelling, staged);
         Ok(batch.bytes.len() - start)
-    }
-
-    #[inline]
-    fn stage_term(&mut self, token: Option<Token>, value: &impl Item) -> Result<Staged, Failure> {
-        let batch = &mut self.grouper.batch;
-        match token {
-            Some(Token::Bool(flag)) => return Ok(Staged::Int(flag.into())),
-            Some(Token::Duration(micros)) => return Ok(Staged::Duration(micros)),
-            Some(Token::Decimal(term))
-                if self.adds_decimals
-                    && let Ok(places) = u8::try_from(-term.exponent) =>
-            {
-                return Ok(Staged::Decimal(term.units, places));
-            }
-            Some(Token::Int(_) | Token::BigInt(_) | Token::Decimal(_)) => {
-                self.adds_integers &= !(self.runs_once && matches!(token, Some(Token::Decimal(_))));
-                return stage(batch, |out| value.write(out));
-            }
-            _ => {}
-        }
-        let start = batch.bytes.len();
-        let staged = stage(batch, |out| value.write_term(out))?;
-        Ok(match Token::peek(&batch.bytes[start..]) {
-            Token::Int(number) => Staged::Int(number),
-            Token::Float(number) => Staged::Float(number),
-            other => {
-                // A sum with so long a term is likely to round.
-                let is_long = matches!(other, Token::DecimalText(_));
-                self.adds_decimals &= !is_long;
-                self.adds_integers &= !(self.runs_once && is_long);
-                staged
-            }
-        })
     }
 
     #[inline(never)]
     fn flush(&mut self, job: &RecordJob, task: &mut MapTask) -> Result<()> {
-        self.grouper.flush(task, &mut GroupHooks::new(self.grouping, job, task.context))
+        self.grouper.flush(task, &mut GroupHooks::new(&self.early, job, task.context))
     }
-}
-
-#[inline(always)]
-fn stage(
-    batch: &mut Batch,
-    write: impl FnOnce(&mut Vec<u8>) -> Result<(), Failure>,
-) -> Result<Staged, Failure> {
-    let start = batch.bytes.len() as u32;
-    write(&mut batch.bytes)?;
-    Ok(Staged::Bytes(start, batch.bytes.len() as u32))
-}
-
-/// Returns whether the key is spelled the usual way.
-#[inline(always)]
-fn write_key(parts: &[impl Item], out: &mut Vec<u8>) -> Result<bool, Failure> {
-    if let [whole] = parts {
-        return whole.write_key(out, 0, Purpose::Group);
-    }
-    out.push(key::Kind::Tuple as u8);
-    let is_usual =
-        parts.iter().try_fold(true, |all, part| part.write_key(out, 1, Purpose::Group).map(|is| all & is));
-    out.push(key::END);
-    is_usual
-}
-
-fn spell(parts: &[impl Item], out: &mut Vec<u8>) -> Result<(), Failure> {
-    if parts.len() > 1 {
-        Token::Tuple(parts.len()).write(out);
-    }
-    parts.iter().try_for_each(|part| part.write(out))
 }
 
 #[inline(always)]

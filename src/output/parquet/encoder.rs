@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::column::writer::ColumnCloseResult;
@@ -69,6 +69,8 @@ pub fn group_bytes(context: &Context) -> usize {
 pub struct Encoder<'a> {
     context: &'a Context,
     row_type: Arc<RowType>,
+    /// Those of its columns that the files hold.
+    fields: Fields,
     compression: Option<Compression>,
     builder: BatchBuilder,
     /// One for each column, from a group's first batch on.
@@ -87,6 +89,7 @@ impl<'a> Encoder<'a> {
         Self {
             context,
             row_type: Arc::clone(row_type),
+            fields: row_type.fields_in_files(),
             compression,
             builder,
             writers: Vec::new(),
@@ -117,8 +120,11 @@ impl<'a> Encoder<'a> {
         if std::mem::take(&mut self.waiting) == 0 {
             return Ok(());
         }
-        let columns = self.builder.finish()?;
-        self.write(columns, closed)
+        let columns = self.builder.finish()?.into_iter().zip(&self.row_type.fields);
+        self.write(
+            columns.filter(|(_, field)| self.row_type.is_in_files(field)).map(|(column, _)| column).collect(),
+            closed,
+        )
     }
 
     /// Whether `extend_columns` can take arrays like these. A wide table's group is better encoded all at once.
@@ -142,7 +148,7 @@ impl<'a> Encoder<'a> {
     /// A group's last batch goes into `closed`, a column at a time, so that not all writers are full at once.
     fn write(&mut self, columns: Vec<ArrayRef>, mut closed: Option<&mut RowGroup>) -> Result<()> {
         let (mut writers, mut columns) = (std::mem::take(&mut self.writers).into_iter(), columns.into_iter());
-        for fields in self.row_type.fields.chunks(STRIP_COLUMNS) {
+        for fields in self.fields.chunks(STRIP_COLUMNS) {
             if writers.len() == 0 {
                 writers = self.start(fields, columns.as_slice())?.into_iter();
             }
@@ -215,5 +221,5 @@ fn as_built(row_type: &RowType) -> RowType {
         }
         _ => Arc::clone(field),
     };
-    RowType { fields: row_type.fields.iter().map(plain).collect(), ..*row_type }
+    RowType { fields: row_type.fields.iter().map(plain).collect(), ..row_type.clone() }
 }

@@ -3,17 +3,20 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use arrow_schema::Schema;
 use bytes::Bytes;
+use parquet::arrow::encode_arrow_schema;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, KeyValue, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::encoder::Encoded;
 use super::{RowGroup, failure, file_writer, properties};
-use crate::formats::arrow::RowType;
+use crate::formats::arrow::{RowType, published};
+use crate::formats::hive;
 use crate::runtime::{Context, Host, Sink};
 use crate::{Error, Location, Result};
 
@@ -38,7 +41,11 @@ impl Write for Counted {
 
 impl ParquetPart {
     pub fn new(sink: Box<dyn Sink>, row_type: &RowType) -> Result<Self> {
-        Ok(Self(file_writer(Counted { sink, bytes: 0 }, &row_type.fields, properties(None))?.0))
+        let all = || encode_arrow_schema(&Schema::new(published(&row_type.fields)));
+        let record =
+            (!row_type.in_folders.is_empty()).then(|| vec![KeyValue::new(hive::SCHEMA_KEY.into(), all())]);
+        let properties = properties(None).set_key_value_metadata(record);
+        Ok(Self(file_writer(Counted { sink, bytes: 0 }, &row_type.fields_in_files(), properties)?.0))
     }
 
     /// A whole file with no rows.
@@ -46,7 +53,8 @@ impl ParquetPart {
         file_writer(Vec::new(), &row_type.fields, properties(None))?.0.into_inner().map_err(failure)
     }
 
-    pub fn append(&mut self, columns: RowGroup) -> Result<()> {
+    /// Returns the file's size so far.
+    pub fn append(&mut self, columns: RowGroup) -> Result<u64> {
         let leaves = self.0.schema_descr().columns().to_vec();
         let mut group = self.0.next_row_group().map_err(failure)?;
         for (column, leaf) in columns.into_iter().zip(leaves) {
@@ -62,7 +70,8 @@ impl ParquetPart {
             }
             .map_err(failure)?;
         }
-        group.close().map(drop).map_err(failure)
+        group.close().map_err(failure)?;
+        Ok(self.0.bytes_written() as u64)
     }
 
     /// Returns the file's size.

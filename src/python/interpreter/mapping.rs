@@ -8,7 +8,7 @@ use super::CPython;
 use super::items::{Object, Stop, blamed, next_item, pair};
 use crate::error::{Blame, Role};
 use crate::input::Content;
-use crate::jobs::records::{Failure, Outlet};
+use crate::jobs::records::{Failure, Outlet, Picks};
 use crate::pipeline::MapTask;
 use crate::plan::{Function, Step};
 use crate::python::arrays::PairArrays;
@@ -22,7 +22,7 @@ use crate::typed::{Token, View};
 const UNCHECKED_ITEMS: usize = 1024;
 
 #[cold]
-fn raised(py: Python, role: Role, error: PyErr) -> Failure {
+pub(super) fn raised(py: Python, role: Role, error: PyErr) -> Failure {
     blamed(py, if is_kind(py, &error, "UnfitRecord") { Blame::Unfit } else { Blame::Raised(role) }, error)
 }
 
@@ -53,6 +53,7 @@ impl CPython {
         };
         let key = match step {
             Step::Map(mapper) => return self.emit_all(&call(mapper)?, outlet, task),
+            Step::Batch(_) => unreachable!("a batch is mapped whole"),
             Step::Whole => return self.emit(&record, None, outlet, task),
             Step::Key(function) => vec![call(function)?],
             Step::Columns(labels) => {
@@ -76,7 +77,12 @@ impl CPython {
     }
 
     #[inline(always)]
-    fn emit_all(&self, items: &Bound<PyAny>, outlet: &mut Outlet, task: &mut MapTask) -> Result<(), Failure> {
+    pub(super) fn emit_all(
+        &self,
+        items: &Bound<PyAny>,
+        outlet: &mut Outlet,
+        task: &mut MapTask,
+    ) -> Result<(), Failure> {
         if let Ok(list) = items.cast_exact::<PyList>() {
             list.iter().try_for_each(|item| self.emit_mapped(&item, outlet, task))
         } else if items.is_none() {
@@ -161,7 +167,7 @@ impl CPython {
     }
 
     #[inline(never)]
-    fn emit(
+    pub(super) fn emit(
         &self,
         item: &Bound<PyAny>,
         role: Option<Role>,
@@ -170,6 +176,7 @@ impl CPython {
     ) -> Result<(), Failure> {
         let unpacked;
         match item.cast::<PyTuple>().map(|tuple| tuple.as_slice()) {
+            _ if let Some(picks) = outlet.picks() => self.emit_row(item, picks, outlet)?,
             _ if !outlet.takes_pairs() => outlet.item(&Object(item, &self.codec), task.context)?,
             halves => {
                 let [key, value] = match halves {
@@ -184,5 +191,34 @@ impl CPython {
             }
         }
         outlet.make_room(task)
+    }
+
+    fn emit_row(&self, item: &Bound<PyAny>, picks: &Picks, outlet: &mut Outlet) -> Result<(), Failure> {
+        let py = item.py();
+        let labels = self.labels.get_or_try_init(py, || {
+            let labels = picks.labels.iter().map(|label| scalars::object(py, label.token()));
+            PyTuple::new(py, labels.collect::<PyResult<Vec<_>>>()?).map(Bound::unbind)
+        })?;
+        let of = |row: &Bound<'_, PyDict>| {
+            labels.bind(py).iter().map(|label| Ok(row.get_item(label)?.map(Bound::unbind))).collect()
+        };
+        let found: PyResult<Vec<_>> = item.cast_exact().map_or(Ok(vec![None]), of);
+        let found = match found {
+            Ok(found)
+                if item.is_exact_instance_of::<PyDict>()
+                    && found[..picks.required].iter().all(Option::is_some) =>
+            {
+                found
+            }
+            _ => {
+                let row = conversions(py)?.call_method1(intern!(py, "cells"), (item, labels, picks.required));
+                of(row.map_err(|error| blamed(py, Blame::Unfit, error))?.cast().map_err(PyErr::from)?)?
+            }
+        };
+        outlet.has.iter_mut().zip(&found).for_each(|(has, cell)| *has |= cell.is_some());
+        let none = py.None();
+        let cells: Vec<_> =
+            found.iter().map(|cell| Object(cell.as_ref().unwrap_or(&none).bind(py), &self.codec)).collect();
+        outlet.row(&cells, &Object(item, &self.codec))
     }
 }

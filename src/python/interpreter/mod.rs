@@ -1,5 +1,6 @@
 //! CPython as the engine's `Interpreter`: the calls to the user's functions, and nothing else.
 
+mod batches;
 mod items;
 mod mapping;
 mod records;
@@ -9,7 +10,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
 
+use self::items::Object;
 use super::arrays::PairArrays;
 use super::codec::Codec;
 use super::context;
@@ -18,7 +22,7 @@ use super::host::attach;
 use crate::Result;
 use crate::groups::Store;
 use crate::input::{Content, Source};
-use crate::jobs::records::{Failure, Interpreter, Outlet, Pairs};
+use crate::jobs::records::{Batch, Failure, Interpreter, Item, Outlet, Pairs};
 use crate::pipeline::MapTask;
 use crate::plan::{Function, Step};
 use crate::runtime::{Counters, Settings};
@@ -26,7 +30,10 @@ use crate::typed::column::Column;
 
 pub struct CPython {
     host: Py<PyAny>,
+    worker: Py<PyAny>,
     codec: Arc<Py<Codec>>,
+    /// The labels of the job's picks.
+    labels: PyOnceLock<Py<PyTuple>>,
     callables: Vec<Py<PyAny>>,
     record_limit: usize,
     template: records::Template,
@@ -36,6 +43,8 @@ impl CPython {
     pub fn new(host: &Bound<PyAny>, settings: &Settings) -> PyResult<Self> {
         Ok(Self {
             host: host.clone().unbind(),
+            worker: host.getattr("worker")?.unbind(),
+            labels: PyOnceLock::new(),
             codec: Arc::new(host.getattr("codec")?.extract()?),
             callables: host.getattr("callables")?.extract()?,
             record_limit: settings.record_limit(),
@@ -52,7 +61,7 @@ impl CPython {
 impl Interpreter for CPython {
     fn hold(&self, source: Option<&Arc<Source>>, work: &mut dyn FnMut() -> Result<()>) -> Result<Counters> {
         attach(|py| {
-            let (result, counters) = context::within(py, source, work);
+            let (result, counters) = context::within(self.worker.bind(py), source, work);
             result.map(|()| counters)
         })
     }
@@ -75,6 +84,20 @@ impl Interpreter for CPython {
             |py| self.map_record(py, step, record, outlet, task),
         );
         outcome.unwrap_or(Err(crate::Error::Cancelled.into()))
+    }
+
+    fn convert(&self, record: Content, out: &mut Vec<u8>) -> Result<(), Failure> {
+        attach(|py| Ok(self.record(py, record).and_then(|record| Object(&record, &self.codec).write(out))))?
+    }
+
+    fn map_batch(
+        &self,
+        mapper: Function,
+        batch: Batch,
+        outlet: &mut Outlet,
+        task: &mut MapTask,
+    ) -> Result<(), Failure> {
+        attach(|py| Ok(self.call_on_batch(py, mapper, batch, outlet, task)))?
     }
 
     fn show(&self, record: Content) -> String {
@@ -106,6 +129,10 @@ impl Interpreter for CPython {
 
     fn reduce(&self, reducer: Function, key: &[u8], values: Store, out: &mut dyn Pairs) -> Result<()> {
         attach(|py| self.group(py, key)?.reduce(reducer, values, out))
+    }
+
+    fn aggregate(&self, function: Function, key: &[u8], values: Store, out: &mut Vec<u8>) -> Result<()> {
+        attach(|py| self.group(py, key)?.aggregate(function, values, out))
     }
 
     fn fold(&self, fold: Function, key: &[u8], values: Store, count: u64, out: &mut Vec<u8>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use super::CPython;
 use super::items::{Stop, next_item, pair};
@@ -100,6 +101,18 @@ impl<'py> Group<'_, 'py> {
             halves.iter().try_for_each(|half| self.write(half, record))?;
         }
         Ok(())
+    }
+
+    pub fn aggregate(&self, function: Function, values: Store, out: &mut Vec<u8>) -> Result<()> {
+        let mut result = match function.role {
+            Role::Aggregate => self.call(function, (self.values(values),))?,
+            _ => self.call(function, (&self.key, self.values(values)))?,
+        };
+        if is_generator(&result) {
+            let list = self.key.py().get_type::<PyList>();
+            result = list.call1((result,)).map_err(blame(Some(function.role), &self.key))?;
+        }
+        self.write(&result, out)
     }
 
     pub fn fold(&self, fold: Function, values: Store, count: u64, out: &mut Vec<u8>) -> Result<()> {

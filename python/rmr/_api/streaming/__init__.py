@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from rmr._base.options import with_options
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from typing_extensions import Unpack
 
-    from rmr._base.options import Keywords, Path
-    from rmr._inputs.listing import Input
+    from rmr._api.types import Input
+    from rmr._base.keywords import Keywords, Path
     from rmr._results.result import Result
 
     Command = str | Sequence[str]
 
 
+@with_options
 def streaming(
     input: Input,
     output: Path | None = None,

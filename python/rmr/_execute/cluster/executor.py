@@ -36,7 +36,7 @@ from rmr._storage.output import Standard
 
 if TYPE_CHECKING:
     from rmr._execute.executor import Outcome
-    from rmr._execute.job import Segments
+    from rmr._execute.job import PartName, Segments
     from rmr._execute.state import State
 
 # Every reduce task reads from every map task's run. Task counts aim to keep those reads this large.
@@ -150,7 +150,7 @@ class Cluster(Executor):
     def show_written(self, state: State, done: int, total: int) -> None:
         """`run` shows progress, with that of the running tasks."""
 
-    def join_segments(self, segments: Segments) -> dict[int, int]:
+    def join_segments(self, segments: Segments) -> dict[PartName, int]:
         if self._state.is_parquet:
             several = [part for part, each in segments.items() if len(each) > 1]
             joined = self.run(tasks.join_task, ((segments[part],) for part in several), len(several))
@@ -170,6 +170,7 @@ class Cluster(Executor):
         by_file = {f"{folder}/{state.part_name(part)}": each for part, each in segments.items()}
         if not is_url(folder):
             for part in by_file:
+                os.makedirs(os.path.dirname(part), exist_ok=True)
                 self._files.write(part, b"")
         fills = parts.plan_fills(by_file, self.slots, cuts_parts=not is_url(folder))
         task = parts.upload_task if is_url(folder) else parts.fill_task

@@ -13,11 +13,13 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import itertools
 import os
 import pickle
 import socket
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -94,6 +96,8 @@ class _Member:
                 memory = min(default_memory() // _core.usable_cores(), _MOST_DEFAULT_MEMORY)
                 session = Session(surroundings, self._ticket.storage_options, memory)
                 session.load(self._poll)
+                session.host.worker.find_number = _NodeNumber(session.job.marker).get
+                session.ends_when_idle = True
                 self._session = session
             return self._session.twin()
 
@@ -191,6 +195,24 @@ class _Member:
                         ctypes.c_ulong(thread), ctypes.py_object(_Cancelled)
                     )
             time.sleep(_INTERRUPT_SECONDS)
+
+
+class _NodeNumber:
+    """The least number that no other process on this machine holds for the job."""
+
+    def __init__(self, marker: bytes) -> None:
+        self._prefix = os.path.join(_core.temp_dir(), f"rmr-worker-{marker.hex()}")
+        self._number: int | None = None
+        self._lock = threading.Lock()
+
+    def get(self) -> int:
+        with self._lock:
+            for number in itertools.count() if self._number is None else ():
+                if folder := folders.LockedFolder.claim(f"{self._prefix}-{number}"):
+                    weakref.finalize(self, folder.remove)
+                    self._number = number
+                    break
+        return self._number or 0
 
 
 def _record_created(session: Session) -> list[str]:

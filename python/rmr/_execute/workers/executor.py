@@ -5,6 +5,7 @@ Each process is served by a thread, which hands it tasks and replaces it if it d
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from rmr._execute.executor import Outcome
-    from rmr._execute.job import Segments
+    from rmr._execute.job import PartName, Segments
     from rmr._execute.state import State
     from rmr._execute.workers.split_log import Split
 
@@ -41,6 +42,7 @@ class Workers(Executor):
         self._processes: dict[int, Process] = {}
         self._lock = threading.Lock()
         self._dismissed_at = 0.0
+        self._has_setup = state.job.setup is not None
         self._memory, expected = (
             state.options.memory or default_memory(),
             state.listing.sources.expected_bytes,
@@ -97,12 +99,24 @@ class Workers(Executor):
         warm_first = sorted(range(self.slots), key=lambda slot: slot not in self._processes)
         return self._serve(serve, warm_first[:count], lambda: None)
 
+    def end_setups(self) -> Iterator[Outcome]:
+        def serve(slot: int) -> None:
+            request = (b"end", tasks.end_task, ())
+            try:
+                self._mailbox.post((slot, self._process(slot).call(self._payload, request, lambda: None)))
+            except Died as death:
+                raise JobError(f"a worker died with {death} before its setup had cleaned up") from None
+
+        return self._serve(serve, [*self._processes], lambda: None)
+
     def _process(self, slot: int) -> Process:
         with self._lock:
             if self._mailbox.is_stopped:
                 raise Stopped
             if slot not in self._processes:
-                self._processes[slot] = Process(self._mailbox.print, self._mailbox.tell, self.failed_tasks)
+                self._processes[slot] = Process(
+                    self._mailbox.print, self._mailbox.tell, slot, self.failed_tasks
+                )
             return self._processes[slot]
 
     def _attempt(self, slot: int, number: int, request: Any, log: SplitLog | None) -> None:
@@ -140,7 +154,7 @@ class Workers(Executor):
 
         return self._mailbox.serve(serve, slots, watch)
 
-    def join_segments(self, segments: Segments) -> dict[int, int]:
+    def join_segments(self, segments: Segments) -> dict[PartName, int]:
         self.dismiss()
         state, files = self._state, dict[str, list[tuple[str, int]]]()
         assert state.output
@@ -163,7 +177,8 @@ class Workers(Executor):
         self._planner.cancel()
         processes = [*self._processes.values()]
         try:
-            if succeeded:
+            # After Ctrl-C, nothing is waited for.
+            if succeeded or (self._has_setup and isinstance(sys.exc_info()[1], Exception)):
                 self.dismiss()
                 for process in processes:
                     while (

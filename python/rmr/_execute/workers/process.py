@@ -45,13 +45,17 @@ class Died(Exception):
 
 class Process:
     def __init__(
-        self, printed: Callable[[str, str], None], tell: Callable[[Callable[[], None]], None], deaths: int
+        self,
+        printed: Callable[[str, str], None],
+        tell: Callable[[Callable[[], None]], None],
+        slot: int,
+        deaths: int,
     ) -> None:
         """`printed` gets "stdout" or "stderr" and whole lines, on another thread.
 
         `tell` has the job's calling thread make a call. `deaths` counts the job's workers that have died.
         """
-        self._tell, self._deaths = tell, deaths
+        self._tell, self._slot, self._deaths = tell, slot, deaths
         # One seed for all workers makes `hash`, and so the order of a set, the same in each.
         seed = os.environ.get("PYTHONHASHSEED", "")
         environment = {**os.environ, "PYTHONHASHSEED": seed if seed.isdigit() else "0"}
@@ -83,7 +87,7 @@ class Process:
 
     def call(self, parcel: Parcel, request: Any, next_split: Callable[[], bytes | None]) -> Any:
         if not self._has_job:
-            self._send((parcel.pickled, sys.argv, self._deaths))
+            self._send((parcel.pickled, sys.argv, self._slot, self._deaths))
             self._has_job = True
         self._send(request)
         while True:

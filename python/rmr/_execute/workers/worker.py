@@ -12,6 +12,7 @@ import threading
 
 from rmr import _core
 from rmr._base import platform
+from rmr._base.errors import JobError
 from rmr._base.failures import Failure
 from rmr._base.surroundings import Surroundings
 from rmr._execute.tasks import Session
@@ -52,13 +53,13 @@ def main(parent: int, reply_pipe: str) -> None:
         return pickle.load(requests)
 
     with contextlib.suppress(EOFError, BrokenPipeError):
-        payload, sys.argv, deaths = pickle.load(requests)
+        payload, sys.argv, slot, deaths = pickle.load(requests)
         surroundings = Surroundings(payload, ask)
         del payload
         session, request = Session(surroundings), pickle.load(requests)
         try:
             with _place_kept():
-                session.load()
+                session.load().worker.find_number = lambda: slot
         except BaseException as error:
             while True:
                 ask(Failure(error, pickle.dumps))
@@ -78,7 +79,7 @@ def main(parent: int, reply_pipe: str) -> None:
         session.next_split = next_split
         gc.freeze()
         gc.set_threshold(_GC_THRESHOLD)
-        with surroundings.taken_over(send):
+        with surroundings.taken_over(send), _ending(session):
             while True:
                 label, *task = request
                 branch(label)
@@ -88,6 +89,16 @@ def main(parent: int, reply_pipe: str) -> None:
                 with contextlib.suppress(ValueError, AttributeError):
                     sys.stdout.flush()
                 request = ask(outcome)
+
+
+@contextlib.contextmanager
+def _ending(session: Session) -> Iterator[None]:
+    """A worker that is sent away because the job failed still cleans up after its `setup`."""
+    try:
+        yield
+    finally:
+        with contextlib.suppress(JobError):
+            session.end_setup()
 
 
 def _position(split: bytes) -> bytes:

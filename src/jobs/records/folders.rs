@@ -1,0 +1,142 @@
+//! `partition_by`: brings together the items of each folder, in input order.
+//!
+//! A run's key is the folder's name, and its value is a count and that many items, so merging costs little.
+
+use ahash::AHashMap;
+
+use super::{Failure, Item};
+use crate::Result;
+use crate::formats::{Label, hive};
+use crate::output::{Emitter, Style};
+use crate::pipeline::Reducer;
+use crate::runtime::Context;
+use crate::runtime::platform::prefetch;
+use crate::shuffle::{KeyRange, Merge, Run, RunWriter};
+use crate::typed::{short, varint};
+
+/// About a run's block.
+const VALUE_BYTES: usize = 4 << 10;
+/// What a folder takes beside its name.
+const FOLDER_BYTES: usize = 160;
+
+pub struct Folders<'a> {
+    labels: &'a [Label],
+    context: &'a Context,
+    value_bytes: usize,
+    /// The number of a folder, by the tokens of its cells and by its name: `1` and `"1"` share one.
+    by_cells: AHashMap<Vec<u8>, u32>,
+    by_name: AHashMap<String, u32>,
+    folder_bytes: usize,
+    cells: Vec<u8>,
+    bytes: Vec<u8>,
+    /// Each item's folder, and where it ends in `bytes`.
+    items: Vec<(u32, u32)>,
+}
+
+impl<'a> Folders<'a> {
+    pub fn new(labels: &'a [Label], context: &'a Context, style: &Style) -> Self {
+        let (by_cells, by_name, cells, bytes, items) = Default::default();
+        let value_bytes = VALUE_BYTES.min(style.parcel_bytes());
+        Self { labels, context, value_bytes, by_cells, by_name, folder_bytes: 0, cells, bytes, items }
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len() + 16 * self.items.len() + self.folder_bytes
+    }
+
+    pub fn truncate(&mut self, length: usize) {
+        self.items.truncate(length);
+        self.bytes.truncate(self.items.last().map_or(0, |&(_, end)| end as usize));
+    }
+
+    /// Returns how many bytes the item took.
+    #[inline(always)]
+    pub fn push(&mut self, cells: &[impl Item], item: &impl Item) -> Result<usize, Failure> {
+        self.cells.clear();
+        cells.iter().try_for_each(|cell| cell.write(&mut self.cells))?;
+        let folder = match self.by_cells.get(&self.cells) {
+            Some(&folder) => folder,
+            None => self.add_folder()?,
+        };
+        let start = self.bytes.len();
+        item.write(&mut self.bytes)?;
+        self.items.push((folder, self.bytes.len() as u32));
+        Ok(self.bytes.len() - start)
+    }
+
+    #[cold]
+    fn add_folder(&mut self) -> Result<u32, Failure> {
+        let name = hive::folder(self.labels, &self.cells, &*self.context.host)?.map_err(Failure::emitted)?;
+        self.folder_bytes += FOLDER_BYTES + name.len() + self.cells.len();
+        let next = self.by_name.len() as u32;
+        let folder = *self.by_name.entry(name).or_insert(next);
+        self.by_cells.insert(self.cells.clone(), folder);
+        Ok(folder)
+    }
+
+    pub fn drain(&mut self) -> Result<Option<Run>> {
+        if self.items.is_empty() {
+            return Ok(None);
+        }
+        let mut folders: Vec<_> = self.by_name.drain().collect();
+        folders.sort_unstable();
+        // A counting sort: first where each folder's items start, and in the end where they stop.
+        let mut ends = vec![0; folders.len()];
+        self.items.iter().for_each(|&(folder, _)| ends[folder as usize] += 1);
+        folders
+            .iter()
+            .fold(0, |start, &(_, folder)| start + std::mem::replace(&mut ends[folder as usize], start));
+        let (mut spans, mut start) = (vec![(0, 0); self.items.len()], 0);
+        for &(folder, end) in &self.items {
+            spans[ends[folder as usize]] = (std::mem::replace(&mut start, end), end);
+            ends[folder as usize] += 1;
+        }
+        let longest = folders.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        let size = self.bytes.len() + (folders.len() + self.bytes.len() / self.value_bytes) * (longest + 16);
+        let (mut writer, mut value, mut at) = (RunWriter::new(self.context, size)?, Vec::new(), 0);
+        for (name, folder) in folders {
+            while at < ends[folder as usize] {
+                let first = at;
+                value.clear();
+                value.extend_from_slice(&[0; 4]);
+                while at < ends[folder as usize] && value.len() < self.value_bytes + 4 {
+                    spans
+                        .get(at + 8)
+                        .inspect(|ahead| prefetch(self.bytes.as_ptr().wrapping_add(ahead.0 as usize)));
+                    let (start, end) = spans[at];
+                    short::append(&mut value, &self.bytes[start as usize..], (end - start) as usize);
+                    at += 1;
+                }
+                value[..4].copy_from_slice(&((at - first) as u32).to_le_bytes());
+                writer.push(name.as_bytes(), &value)?;
+            }
+        }
+        self.by_cells.clear();
+        self.folder_bytes = 0;
+        self.truncate(0);
+        writer.finish().map(Some)
+    }
+}
+
+pub struct Filing<'a>(pub &'a Context);
+
+impl Reducer for Filing<'_> {
+    fn reduce(&mut self, runs: &[Run], range: &KeyRange, out: &mut Emitter) -> Result<()> {
+        let (mut merge, mut is_new) = (Merge::new(self.0, runs, range)?, true);
+        while let Some((folder, mut items)) = merge.peek() {
+            if is_new {
+                out.counters.reduce_input_groups += 1;
+                out.set_folder(&String::from_utf8_lossy(folder))?;
+            }
+            let count = u32::from_le_bytes(varint::take_array(&mut items));
+            out.counters.reduce_input_records += u64::from(count);
+            out.records(count as usize)?.1.extend_from_slice(items);
+            is_new = !merge.advance()?;
+        }
+        Ok(())
+    }
+}
