@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import unquote
 
 from .datasets.tables import as_integers
 
@@ -41,8 +42,15 @@ def _decompressed(parts: list[Path]) -> str:
     return _hash(_chunks(parts, lambda part: pyarrow.input_stream(str(part), compression="detect")))
 
 
-def _records(parts: list[Path], convert: Callable[[Any], Any] = lambda table: table) -> str:
+def _hash_table(table: Any) -> str:
     import pyarrow.csv
+
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(table, text)
+    return _hash([text.getvalue()])
+
+
+def _records(parts: list[Path], convert: Callable[[Any], Any] = lambda table: table) -> str:
     import pyarrow.json
     import pyarrow.parquet
 
@@ -51,9 +59,19 @@ def _records(parts: list[Path], convert: Callable[[Any], Any] = lambda table: ta
             return file.read(4) == b"PAR1"
 
     read = pyarrow.parquet.read_table if is_parquet(parts[0]) else pyarrow.json.read_json
-    text = io.BytesIO()
-    pyarrow.csv.write_csv(convert(pyarrow.concat_tables(map(read, parts))), text)
-    return _hash([text.getvalue()])
+    return _hash_table(convert(pyarrow.concat_tables(map(read, parts))))
+
+
+def _folders(parts: list[Path]) -> str:
+    import pyarrow.parquet
+
+    def read(part: Path) -> Any:
+        name, value = unquote(part.parent.name).split("=")
+        table = pyarrow.parquet.ParquetFile(part).read()
+        table = table.select([column for column in table.column_names if column != name])
+        return table.append_column(name, pyarrow.repeat(value, len(table)))
+
+    return _hash_table(pyarrow.concat_tables(map(read, parts)).sort_by("id"))
 
 
 def _merged(parts: list[Path]) -> str:
@@ -73,6 +91,7 @@ def _unordered(parts: list[Path]) -> str:
 BYTES = Comparison("bytes", _bytes)
 DECOMPRESSED = Comparison("bytes once decompressed", _decompressed)
 RECORDS = Comparison("column names and records, in order", _records)
+FOLDERS = Comparison("records, each with its folder", _folders)
 AS_INTEGERS = Comparison(
     "records, with dates and decimals as integers", partial(_records, convert=as_integers)
 )

@@ -28,12 +28,17 @@ def builtin(name: str, *, reader: str = "lines", decimals: int | None = 0, **opt
 
 
 class TableJob(NamedTuple):
-    """Writes the orders as Parquet: joined to the customers, sorted, or as they are."""
+    """Writes the orders as Parquet: joined to the customers, sorted, grouped, or as they are."""
 
     csv_price: type | None = None
     """For orders in CSV, the type that their prices are read as."""
     sort_by: tuple[str, ...] = ()
     join_on: str = ""
+    group_by: tuple[str, ...] = ()
+    aggregates: tuple[tuple[str, str], ...] = ()
+    """Beside a count of each group's rows: columns, each with the name of a reducer."""
+    partition_by: str = ""
+    is_jsonl: bool = False
 
 
 class MapReduce(NamedTuple):

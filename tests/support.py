@@ -15,7 +15,7 @@ def write_files(folder, files):
 def read_parts(output):
     """The bytes of each part file of a complete output, in order."""
     assert Path(output, "_SUCCESS").exists()
-    return [path.read_bytes() for path in sorted(Path(output).glob("part-*"))]
+    return [path.read_bytes() for path in sorted(Path(output).rglob("part-*"))]
 
 
 def hadoop_part(key, partitions):

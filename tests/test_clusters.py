@@ -107,6 +107,26 @@ JOBS = {
         how="outer",
         **options,
     ),
+    "group_by": lambda data, out, **options: rmr.group_by(
+        data / "numbers",
+        out,
+        mapper=lambda line: {"digit": line[-1], "n": int(line)},
+        key="digit",
+        aggregates={name: ("n", name) for name in ("median", "count_distinct", "stdev", "last")},
+        output_format="csv",
+        **options,
+    ),
+    "folders": lambda data, out, **options: rmr.map(
+        rmr.csv(data / "table.csv"), out, partition_by="id", output_format="jsonl", **options
+    ),
+    "batches": lambda data, out, **options: rmr.map(
+        rmr.text(data / "text", sep="\n\n"),
+        out,
+        mapper=lambda passages: [len(passage) + rmr.context.state for passage in passages],
+        batch=7,
+        setup=lambda: (yield 1),
+        **options,
+    ),
     "streaming": lambda data, out, **options: rmr.streaming(
         data / "text", out, mapper=["tr", " ", "\\n"], reducer="uniq -c", partitions=3, **options
     ),
@@ -141,7 +161,7 @@ def test_every_job_is_as_local(job, cluster, data, tmp_path, shared):
 
 
 @on("processes", "spark")
-@pytest.mark.parametrize("job", ["wordcount", "ranks", "mapreduce", "map", "streaming"])
+@pytest.mark.parametrize("job", ["wordcount", "ranks", "mapreduce", "map", "group_by", "streaming"])
 def test_main_jobs_are_as_local(job, cluster, data, tmp_path, shared):
     assert_as_local(job, data, tmp_path, cluster=cluster, tmp_dir=shared)
 

@@ -57,6 +57,8 @@ CATALOG: dict[str, Recipe] = {
     "shop-csv": tables.orders_csv,  # 3 million orders
     "shop-parquet": tables.orders_parquet,  # the same orders
     "shop-integers": tables.orders_as_integers,  # the same orders
+    "shop-jsonl": tables.orders_jsonl,  # the same orders
+    "readings": tables.readings,  # 500,000 rows of 61 columns
     "shop-customers": tables.customers,  # 250,000 customers
     # Layouts and encodings; sizes are of the UTF-8 text
     "small-files": derived.small_files("text-small", 50_000),  # 100 MB

@@ -12,6 +12,7 @@ COUNTRIES = np.array(["Canada", "India", "Kenya", "Norway", "Peru", "Türkiye", 
 NOTES = np.array(["", "urgent", '"fragile, keep upright"', '"ask for ""Sam"""'])
 NOTE_SHARES = (0.6, 0.2, 0.15, 0.05)
 TWO_YEARS = 2 * 365 * 86_400
+READINGS, MEASUREMENTS = 500_000, [f"m{number}" for number in range(60)]
 GROUP_ROWS = 1 << 17
 
 
@@ -53,6 +54,24 @@ def orders_parquet(order: Order) -> None:
     cells = pyarrow.csv.ConvertOptions(column_types=types, strings_can_be_null=True)
     table = pyarrow.csv.read_csv(order.get("shop-csv", order.scale) / "data.csv", convert_options=cells)
     _write(table.append_column("day", table["placed"].cast(pyarrow.date32())), order)
+
+
+def orders_jsonl(order: Order) -> None:
+    import polars
+
+    orders = polars.read_parquet(order.get("shop-parquet", order.scale) / "*")
+    orders.cast({"price": polars.Float64}).write_ndjson(order.folder / "data.jsonl")
+
+
+def readings(order: Order) -> None:
+    """Wide rows: a station, and many measurements, of which one in ten is missing."""
+    import pyarrow
+
+    rng, total = np.random.default_rng(SEED), order.count(READINGS)
+    columns = {"station": zipf(rng, 2000, total)}
+    for name in MEASUREMENTS:
+        columns[name] = pyarrow.array(rng.integers(-4000, 4000, total) / 8, mask=rng.random(total) < 0.1)
+    _write(pyarrow.table(columns), order)
 
 
 def as_integers(table: Any) -> Any:

@@ -9,6 +9,8 @@ from ..task import Run, Setup, Task
 from .with_duckdb import connect, quote
 
 SQL_TYPES = {int: "BIGINT", datetime: "TIMESTAMP", str: "VARCHAR", Decimal: "DECIMAL(9, 2)", float: "DOUBLE"}
+SQL_AGGREGATES = {"count_distinct": "count(DISTINCT {})", "mean": "avg({})"}
+POLARS_AGGREGATES = {"count_distinct": "n_unique"}
 
 
 def _csv_types(job: TableJob) -> dict[str, type]:
@@ -20,6 +22,8 @@ def _csv_types(job: TableJob) -> dict[str, type]:
 
 def _full_order(job: TableJob) -> Sequence[str]:
     """rmr keeps ties in input order, which is that of the ids."""
+    if job.group_by:
+        return job.group_by
     key = [job.join_on] if job.join_on else job.sort_by
     return [*dict.fromkeys([*key, "id"])] if key else []
 
@@ -28,8 +32,14 @@ def with_rmr(job: TableJob, task: Task, **options: object) -> Run:
     import rmr
 
     types = _csv_types(job)
-    orders = rmr.csv(task.input, types=types) if types else rmr.parquet(task.input)
+    orders = rmr.jsonl(task.input) if job.is_jsonl else rmr.parquet(task.input)
+    orders = rmr.csv(task.input, types=types) if types else orders
     options |= {"output": task.output, "output_format": "parquet"}
+    if job.partition_by:
+        options["partition_by"] = job.partition_by
+    if job.group_by:
+        aggregates = {"rows": "count"} | {"_".join(pair): pair for pair in job.aggregates}
+        return lambda: rmr.group_by(orders, key=list(job.group_by), aggregates=aggregates, **options)
     if job.join_on:
         return lambda: rmr.join(orders, rmr.parquet(task.inputs[1]), on=job.join_on, merge=True, **options)
     if job.sort_by:
@@ -46,11 +56,25 @@ def with_duckdb(job: TableJob, task: Task) -> Run:
     types = {name: SQL_TYPES[kind] for name, kind in _csv_types(job).items()}
     layout = f"columns={types}, header=true, auto_detect=false, quote='\"', escape='\"'"
     query = f"FROM read_csv({files[0]}, {layout})" if types else f"FROM read_parquet({files[0]})"
+    if job.is_jsonl:
+        query = f"FROM read_ndjson({files[0]})"
+    if job.group_by:
+        selected = [*job.group_by, 'count(*) AS "rows"']
+        selected += [
+            f"{SQL_AGGREGATES.get(name, name + '({})').format(column)} AS {column}_{name}"
+            for column, name in job.aggregates
+        ]
+        query = f"SELECT {', '.join(selected)} {query} GROUP BY ALL"
     if job.join_on:
         query += f" JOIN read_parquet({files[1]}) customers USING ({job.join_on})"
     if order := _full_order(job):
         query += f" ORDER BY {', '.join(order)}"
-    return lambda: database.execute(f"COPY ({query}) TO {quote(task.part())} (FORMAT parquet)")
+    target = (
+        f"{quote(task.output)} (PARTITION_BY {job.partition_by},"
+        if job.partition_by
+        else f"{quote(task.part())} ("
+    )
+    return lambda: database.execute(f"COPY ({query}) TO {target} FORMAT parquet)")
 
 
 def with_polars(job: TableJob, task: Task) -> Run:
@@ -67,11 +91,22 @@ def with_polars(job: TableJob, task: Task) -> Run:
 
     def run() -> None:
         files = task.input / "*"
-        rows = pl.scan_csv(files, schema=schema) if schema else pl.scan_parquet(files)
+        scan = pl.scan_ndjson if job.is_jsonl else pl.scan_parquet
+        rows = pl.scan_csv(files, schema=schema) if schema else scan(files)
+        if job.partition_by:
+            return rows.collect().write_parquet(
+                task.output, partition_by=job.partition_by, compression="snappy"
+            )
+        if job.group_by:
+            aggregates = {
+                f"{column}_{name}": getattr(pl.col(column), POLARS_AGGREGATES.get(name, name))()
+                for column, name in job.aggregates
+            }
+            rows = rows.group_by(job.group_by).agg(rows=pl.len(), **aggregates)
         if job.join_on:
             rows = rows.join(pl.scan_parquet(task.inputs[1] / "*"), on=job.join_on)
         if order := _full_order(job):
             rows = rows.sort(order)
-        rows.sink_parquet(task.part(), compression="snappy")
+        return rows.sink_parquet(task.part(), compression="snappy")
 
     return run
