@@ -6,7 +6,7 @@ import enum
 import json
 import random
 import statistics
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
 import duckdb
@@ -324,3 +324,34 @@ def test_many_columns_and_large_groups(replay):
     result = rmr.group_by(pyarrow.Table.from_pylist(rows), key="k", aggregates=aggregates, **replay)
     aggregates["p"] = ("c3", lambda values: numpy.quantile(values, 0.99))
     assert list(result) == grouped(rows, ["k"], aggregates)
+
+
+@pytest.mark.parametrize("is_table", [False, True])
+def test_extremes_of_times_and_decimals_keep_their_spelling(is_table, replay):
+    rng = random.Random(5)
+    zones = [timezone(timedelta(minutes=minutes)) for minutes in (0, 60, -1425, 1425, 7)]
+    rows = [
+        {
+            "key": rng.choice(["a", "a longer key than fits a slot", None]),
+            "moment": datetime(2024, 5, 1, rng.randrange(3), tzinfo=rng.choice(zones)),
+            "price": rng.choice([Decimal(text) for text in ("1.5", "1.50", "-2", "-2.00", "1E+1", "10")]),
+            "wait": timedelta(seconds=rng.randrange(-5, 5)),
+            # A column with an integer of over 63 bits is not taken whole.
+            "count": rng.choice([1, 2, None, 2**63 if number == 700 else 3]),
+        }
+        for number in range(1500)
+    ]
+    source = rmr.records(rows)
+    if is_table:
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        columns["count"] = pyarrow.array(columns["count"], pyarrow.uint64())
+        columns["moment"] = pyarrow.array(columns["moment"], pyarrow.timestamp("us", "+01:00"))
+        source = pyarrow.table(columns)
+        rows = list(rmr.map(source))
+    pairs = [(column, name) for column in [*rows[0]][1:] for name in ("min", "max", "first", "last", "list")]
+    result = rmr.group_by(source, key="key", aggregates={"_".join(pair): pair for pair in pairs}, **replay)
+    assert len(result) == 3
+    for group in result:
+        for column, name in pairs:
+            values = [row[column] for row in rows if row["key"] == group["key"] and row[column] is not None]
+            assert repr(group[f"{column}_{name}"]) == repr(ORACLES[name](values))

@@ -302,3 +302,19 @@ def test_each_folder_numbers_its_own_parts(mapper, large, tmp_path):
         *range(0, 12_000, 2),
         *range(1, 12_000, 2),
     ]
+
+
+@pytest.mark.parametrize("options", [{}, {"workers": 3, "memory": "48MB"}, {"part_size": "2MB"}], ids=str)
+def test_large_and_rare_folders_of_whole_columns(options, tmp_path):
+    # A few folders, one of them rare; then too many to keep in columns; then a few again.
+    shop = lambda n: f"s{n % 90}" if 150_000 <= n < 160_000 else None if n % 9973 == 0 else f"s{n % 3}"  # noqa: E731
+    rows = [
+        {"id": n, "shop": shop(n), "note": f"note {n % 50}" if n % 7 else None, "tags": [n % 5] * (n % 3)}
+        for n in range(170_000)
+    ]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "in", row_group_size=40_000)
+    source, out = rmr.parquet(tmp_path / "in"), tmp_path / "out"
+    result = rmr.map(source, out, output_format="parquet", partition_by="shop", **options)
+    assert len(result) == result.counters["map_output_records"] == len(rows)
+    assert list(result) == sorted(rows, key=lambda row: (row["shop"] or "_") + "/")
+    assert by_id(pyarrow.dataset.dataset(out, partitioning="hive").to_table().to_pylist()) == rows

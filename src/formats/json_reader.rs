@@ -1,61 +1,82 @@
 //! One JSON value as tokens, where that is surely what Python's `json.loads` makes of it.
 
-use jiter::{Jiter, NumberAny, NumberInt, Peek};
+use super::json_scanner::Scanner;
 
 use crate::typed::{Token, short, token};
 
 /// Appends the tokens. `None` leaves the text to the host: it is not JSON, or is rare, as a repeated name is.
 pub fn read(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let mut parser = Jiter::new(text).with_allow_inf_nan();
-    let first = parser.peek().ok()?;
-    read_value(&mut parser, first, 0, out)?;
-    parser.finish().ok()
+    let mut text = Scanner::new(text);
+    let first = text.next()?;
+    read_value(&mut text, first, 0, out).filter(|()| text.next().is_none())
 }
 
-fn read_value(parser: &mut Jiter, peeked: Peek, depth: usize, out: &mut Vec<u8>) -> Option<()> {
-    match peeked {
-        Peek::Null => parser.known_null().ok().map(|()| Token::None)?,
-        Peek::True | Peek::False => Token::Bool(parser.known_bool(peeked).ok()?),
-        Peek::String => Token::Str(parser.known_str().ok()?.as_bytes()),
-        Peek::Array | Peek::Object if depth >= token::MAX_DEPTH => return None,
-        Peek::Array => return read_array(parser, depth, out),
-        Peek::Object => return read_object(parser, depth, out),
-        _ => match parser.known_number(peeked).ok()? {
-            NumberAny::Int(NumberInt::Int(number)) => Token::Int(number),
-            NumberAny::Int(NumberInt::BigInt(number)) => Token::Int(number.try_into().ok()?),
-            NumberAny::Float(number) => Token::Float(number),
-        },
+#[inline(always)]
+fn read_value(text: &mut Scanner, first: u8, depth: usize, out: &mut Vec<u8>) -> Option<()> {
+    match first {
+        b'"' => read_string(text, out).map(drop),
+        b'[' | b'{' if depth >= token::MAX_DEPTH => None,
+        b'[' => read_array(text, depth, out),
+        b'{' => read_object(text, depth, out),
+        _ => text.scalar(
+            #[inline(always)]
+            |token| {
+                token.write(out);
+                Some(())
+            },
+            |_| None,
+        ),
     }
-    .write(out);
-    Some(())
 }
 
-fn read_array(parser: &mut Jiter, depth: usize, out: &mut Vec<u8>) -> Option<()> {
-    let (start, mut count, mut next) = (out.len(), 0, parser.known_array().ok()?);
+/// Returns a hash of the string.
+#[inline(always)]
+fn read_string(text: &mut Scanner, out: &mut Vec<u8>) -> Option<u32> {
+    #[inline(always)]
+    fn write(bytes: &[u8], out: &mut Vec<u8>) -> Option<u32> {
+        Token::Str(bytes).write(out);
+        let ends = short::words(&bytes[..bytes.len().min(7)]) as u64
+            ^ u64::from(bytes.last().copied().unwrap_or(0)) << 56;
+        Some((ends.wrapping_add(bytes.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32)
+    }
+    match text.plain_string() {
+        Some(bytes) => write(bytes, out),
+        None => text.string(|bytes| write(bytes, out)),
+    }
+}
+
+#[inline(never)]
+fn read_array(text: &mut Scanner, depth: usize, out: &mut Vec<u8>) -> Option<()> {
+    let (start, mut count) = (out.len(), 0);
     Token::List(0).write(out);
-    while let Some(peeked) = next {
-        read_value(parser, peeked, depth + 1, out)?;
-        (count, next) = (count + 1, parser.array_step().ok()?);
-    }
+    text.items(
+        b']',
+        #[inline(always)]
+        |text, first| read_value(text, first, depth + 1, out).map(|()| count += 1),
+    )?;
     token::set_count(out, start, count);
     Some(())
 }
 
-fn read_object(parser: &mut Jiter, depth: usize, out: &mut Vec<u8>) -> Option<()> {
-    // A bit for each name so far. Names are compared only if two share a bit.
-    let (start, mut count, mut seen, mut may_repeat) = (out.len(), 0, 0_u128, false);
+#[inline(never)]
+fn read_object(text: &mut Scanner, depth: usize, out: &mut Vec<u8>) -> Option<()> {
+    // A bit for each name so far, and the hashes of the first. Names are compared only if two may share a hash.
+    let (start, mut count, mut seen, mut hashes, mut may_repeat) = (out.len(), 0, 0_u128, [0_u32; 32], false);
     Token::Dict(0).write(out);
-    let mut next = parser.known_object().ok()?;
-    while let Some(name) = next.map(str::as_bytes) {
-        let ends =
-            short::word(&name[..name.len().min(7)]) ^ u64::from(name.last().copied().unwrap_or(0)) << 56;
-        let bit = 1 << (ends.wrapping_add(name.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57);
-        (may_repeat, seen) = (may_repeat | (seen & bit != 0), seen | bit);
-        Token::Str(name).write(out);
-        let peeked = parser.peek().ok()?;
-        read_value(parser, peeked, depth + 1, out)?;
-        (count, next) = (count + 1, parser.next_key().ok()?);
-    }
+    text.items(
+        b'}',
+        #[inline(always)]
+        |text, first| {
+            (first == b'"').then_some(())?;
+            let hash = read_string(text, out)?;
+            let bit = 1 << (hash >> 25);
+            may_repeat |=
+                seen & bit != 0 && hashes.get(..count).is_none_or(|earlier| earlier.contains(&hash));
+            (hashes[count % 32], seen, count) = (hash, seen | bit, count + 1);
+            let first = text.expect(b':').and_then(|()| text.next())?;
+            read_value(text, first, depth + 1, out)
+        },
+    )?;
     token::set_count(out, start, count);
     (!may_repeat || !repeats_a_name(&out[start..])).then_some(())
 }

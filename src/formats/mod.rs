@@ -7,6 +7,7 @@ pub mod head;
 pub mod hive;
 pub mod json;
 pub mod json_reader;
+pub mod json_scanner;
 pub mod lines;
 pub mod passages;
 pub mod text;

@@ -4,6 +4,7 @@
 
 use super::batch::Batch;
 use super::fold::{Fold, Group, Log};
+use super::staged::Held;
 use crate::runtime::platform::prefetch;
 
 /// In the place of an item's count. An aggregate's tag is its number after `FIRST_AGGREGATE`.
@@ -50,6 +51,9 @@ impl Aggregates {
             // With a constant, each loop is compiled for its own fold.
             match self.folds[column] {
                 Fold::Sum => self.add_column(Fold::Sum, column, batch, log),
+                Fold::Mean => self.add_column(Fold::Mean, column, batch, log),
+                Fold::Min => self.add_column(Fold::Min, column, batch, log),
+                Fold::Max => self.add_column(Fold::Max, column, batch, log),
                 fold if fold.collects() => self.add_column(Fold::Collect, column, batch, log),
                 fold => self.add_column(fold, column, batch, log),
             }
@@ -59,8 +63,8 @@ impl Aggregates {
 
     #[inline(always)]
     fn add_column(&mut self, fold: Fold, column: usize, batch: &Batch, log: &mut Log) {
-        for (start, cells) in self.starts.iter().zip(batch.cells.chunks_exact(batch.width)) {
-            if let Some(value) = cells[column] {
+        for (start, &value) in self.starts.iter().zip(&batch.columns[column]) {
+            if value.held() != Held::NOTHING {
                 self.groups[start + column].add(fold, value, &batch.bytes, log);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::fold::Staged;
+use super::Staged;
 use crate::Result;
 use crate::shuffle::Key;
 use crate::typed::{Token, key};
@@ -46,9 +46,8 @@ pub struct Batch {
     pub(super) pairs: Vec<Pair>,
     /// With the index of its pair.
     pub(super) spelled: Vec<(usize, Spelling)>,
-    /// With several aggregates, each pair has `width` of these in place of its value.
-    pub cells: Vec<Option<Staged>>,
-    pub(super) width: usize,
+    /// With several aggregates, each has a cell here for each pair, in place of the pair's value.
+    pub columns: Vec<Vec<Staged>>,
 }
 
 impl Batch {
@@ -63,7 +62,13 @@ impl Batch {
     /// Adds a pair whose key is a string of `length` bytes, at most `SHORT_STRING`, at the low end of `words`.
     #[inline(always)]
     pub fn push_string(&mut self, (words, length): (u128, usize), value: Staged) {
-        if let Key::Short(low, high) = Key::of_words((words << 8 | key::Kind::Str as u128, length + 1)) {
+        self.push_words((words << 8 | key::Kind::Str as u128, length + 1), value);
+    }
+
+    /// Adds a pair whose key is so many bytes, at most 15, at the low end of these words.
+    #[inline(always)]
+    pub fn push_words(&mut self, key: (u128, usize), value: Staged) {
+        if let Key::Short(low, high) = Key::of_words(key) {
             self.pairs.push(Pair { key: (low, high), value });
         }
     }
@@ -72,19 +77,26 @@ impl Batch {
     #[inline(always)]
     pub fn stage(&mut self, value: Token) -> Staged {
         match value {
-            Token::Int(number) => Staged::Int(number),
-            Token::Float(number) => Staged::Float(number),
+            Token::Int(number) => Staged::int(number),
+            Token::Float(number) => Staged::float(number),
             _ => {
-                let start = self.bytes.len() as u32;
+                let start = self.bytes.len();
                 value.write(&mut self.bytes);
-                Staged::Bytes(start, self.bytes.len() as u32)
+                Staged::bytes(start, self.bytes.len())
             }
         }
     }
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.pairs.len() >= BATCH_PAIRS || self.bytes.len() >= BATCH_BYTES
+        self.room() == 0 || self.bytes.len() >= BATCH_BYTES
+    }
+
+    /// For how many more pairs.
+    #[inline(always)]
+    pub fn room(&self) -> usize {
+        let most = if self.columns.len() > 32 { BATCH_PAIRS / 8 } else { BATCH_PAIRS };
+        most.saturating_sub(self.pairs.len())
     }
 
     pub fn len(&self) -> usize {
@@ -92,13 +104,13 @@ impl Batch {
     }
 
     pub fn size(&self) -> usize {
-        self.bytes.len() + self.pairs.len() * size_of::<Pair>() + self.cells.len() * size_of::<Staged>()
+        self.bytes.len() + self.pairs.len() * (size_of::<Pair>() + self.columns.len() * size_of::<Staged>())
     }
 
     /// Forgets all but the first `length` pairs.
     pub fn truncate(&mut self, length: usize) {
         self.pairs.truncate(length);
-        self.cells.truncate(length * self.width);
+        self.columns.iter_mut().for_each(|column| column.truncate(length));
         self.spelled.retain(|(index, _)| *index < length);
     }
 }

@@ -1,7 +1,8 @@
 //! Takes whole arrays of keys and values into a `Grouper`.
 
+use super::Staged;
 use super::batch::{BATCH_PAIRS, Spelling};
-use super::fold::{Fold, Group, Staged};
+use super::fold::{Fold, Group};
 use super::grouper::{Grouper, Hooks};
 use super::numbers::estimate_distinct;
 use crate::Result;
@@ -25,12 +26,12 @@ impl Grouper {
     ) -> Result<()> {
         match (keys, values) {
             _ if self.fold == Fold::Distinct => {}
-            (Column::Int(keys), None) => return self.add_numbers(keys, |_| Staged::Int(1), task, hooks),
+            (Column::Int(keys), None) => return self.add_numbers(keys, |_| Staged::int(1), task, hooks),
             (Column::Int(keys), Some(Column::Int(values))) => {
-                return self.add_numbers(keys, |row| Staged::Int(values[row]), task, hooks);
+                return self.add_numbers(keys, |row| Staged::int(values[row]), task, hooks);
             }
             (Column::Int(keys), Some(Column::Float(values))) => {
-                return self.add_numbers(keys, |row| Staged::Float(values[row]), task, hooks);
+                return self.add_numbers(keys, |row| Staged::float(values[row]), task, hooks);
             }
             _ => {}
         }
@@ -48,9 +49,9 @@ impl Grouper {
                 value if self.fold == Fold::Distinct => {
                     let start = self.batch.bytes.len() as u32;
                     key::write_scalar(&mut self.batch.bytes, value, true).expect("an array's cell is a key");
-                    Staged::Bytes(start, self.batch.bytes.len() as u32)
+                    Staged::bytes(start as usize, self.batch.bytes.len())
                 }
-                Token::Bool(flag) if self.fold.needs_numbers() => Staged::Int(flag.into()),
+                Token::Bool(flag) if self.fold.needs_numbers() => Staged::int(flag.into()),
                 value => self.batch.stage(value),
             };
             self.batch.push(key, spelling, value);

@@ -3,6 +3,7 @@
 use super::moments::Moments;
 use super::{Fold, item};
 use crate::runtime::Context;
+use crate::typed::short;
 
 /// Fewer bytes of items than this are not worth it.
 const LEAST_BYTES: usize = 192;
@@ -59,9 +60,10 @@ impl Condenser {
                 let (place, (count, value)) = (items.len() - rest.len(), item::read(&mut rest));
                 let known = |&at: &u32| value_at(found[at as usize].0);
                 let entry = table.entry(
-                    hasher.hash_one(value),
-                    |at| known(at) == value,
-                    |at| hasher.hash_one(known(at)),
+                    short::hash(hasher, value),
+                    #[inline(always)]
+                    |at| short::are_equal(known(at), value),
+                    |at| short::hash(hasher, known(at)),
                 );
                 let at = *entry.or_insert(found.len() as u32).get() as usize;
                 match found.get_mut(at) {

@@ -42,7 +42,9 @@ impl Distinct {
         while !rest.is_empty() {
             let (place, (_, value)) = ((items.len() - rest.len()) as u32, item::read(&mut rest));
             let is_same = |at: &u32| short::are_equal(value_at(at), value);
-            table.entry(hasher.hash_one(value), is_same, |at| hasher.hash_one(value_at(at))).or_insert(place);
+            table
+                .entry(short::hash(hasher, value), is_same, |at| short::hash(hasher, value_at(at)))
+                .or_insert(place);
         }
         table.len() as u64
     }

@@ -8,8 +8,8 @@ use crate::Result;
 use crate::pipeline::MapTask;
 use crate::runtime::platform::prefetch;
 use crate::shuffle::{RunWriter, partition};
-use crate::typed::Token;
 use crate::typed::varint::{self, take_array};
+use crate::typed::{Token, short};
 
 /// A large group is written as several records of about this size, so that no block need hold it whole.
 const RECORD_BYTES: usize = 2 << 10;
@@ -54,7 +54,12 @@ impl<'a, 'job> GroupWriter<'a, 'job> {
         if let Some(spelling) = spelling {
             item::write(&mut self.items, item::SPELLING, spelling);
         }
-        self.add_items((0, self.fold), (key, spelling), group, values, hooks)?;
+        let start = self.items.len();
+        if self.add_items((0, self.fold), (key, spelling), group, values, hooks)?
+            || self.fold != Fold::Collect
+        {
+            self.task.counters.combine_output_records += item::all(&self.items[start..]).count() as u64;
+        }
         pieces(&self.items).try_for_each(|piece| self.writer.push(key, piece))
     }
 
@@ -73,7 +78,7 @@ impl<'a, 'job> GroupWriter<'a, 'job> {
             item::write(&mut self.row, item::SPELLING, spelling);
         }
         item::write_number(&mut self.row, ROWS, Token::Int(slot.rows().0 as i64));
-        let counts = (self.task.counters.combine_input_records, self.task.counters.combine_output_records);
+        let taken = self.task.counters.combine_input_records;
         for (column, (group, &fold)) in aggregates.of(slot).iter().zip(&aggregates.folds).enumerate() {
             let tag = FIRST_AGGREGATE + column as u64;
             if group.id == 0 {
@@ -96,12 +101,13 @@ impl<'a, 'job> GroupWriter<'a, 'job> {
             }
         }
         // These count rows, and not the cells of each aggregate.
-        (self.task.counters.combine_input_records, self.task.counters.combine_output_records) =
-            (counts.0, counts.1 + 1);
+        self.task.counters.combine_input_records = taken;
+        self.task.counters.combine_output_records += 1;
         self.writer.push(key, &self.row)
     }
 
     /// Appends to `items` a group's logged `values` and the one that it holds, or fewer that stand for them.
+    /// Says whether it was the latter.
     #[inline(always)]
     fn add_items(
         &mut self,
@@ -110,13 +116,13 @@ impl<'a, 'job> GroupWriter<'a, 'job> {
         group: &Group,
         values: &[u8],
         hooks: &mut dyn Hooks,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let Self { task, items, combined, condenser, .. } = self;
         let start = items.len();
         match item::all(if fold == Fold::Last { values } else { &[] }).last() {
             Some((count, last)) if !group.holds_value() => item::write(items, count, last),
             Some(_) => {}
-            None => items.extend_from_slice(values),
+            None => short::extend(items, values),
         }
         group.write_items(&[], items);
         let (counters, plain_key) = (&mut task.counters, partition::split(task.context, key).1);
@@ -132,10 +138,7 @@ impl<'a, 'job> GroupWriter<'a, 'job> {
             items.truncate(start);
             items.append(combined);
         }
-        if is_combined || fold != Fold::Collect {
-            counters.combine_output_records += item::all(&items[start..]).count() as u64;
-        }
-        Ok(())
+        Ok(is_combined)
     }
 
     pub fn finish(self) -> Result<()> {
@@ -198,7 +201,7 @@ impl Logged {
             bytes.resize(size, 0)
         }
         for (id, item) in entries(spellings).chain(entries(&log.bytes)) {
-            bytes[ends[id]..][..item.len()].copy_from_slice(item);
+            short::copy(&mut bytes[ends[id]..][..item.len()], item);
             ends[id] += item.len();
         }
         Self { bytes, ends }

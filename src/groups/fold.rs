@@ -2,9 +2,11 @@
 //! it while it can. When it cannot, the held value goes to the log, so the values stay in input order.
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
+use super::staged::{Held, Staged};
 use super::{exact, item, sums};
 use crate::typed::fixed::{Decimal, rescale};
 use crate::typed::{Token, short};
@@ -50,32 +52,6 @@ impl Fold {
     }
 }
 
-/// A value on its way into the table.
-#[derive(Clone, Copy)]
-pub enum Staged {
-    Int(i64),
-    Float(f64),
-    /// These two are only for sums. A decimal is its units and its places.
-    Decimal(i64, u8),
-    Duration(i64),
-    /// Where the bytes of any other value start and end in its batch.
-    Bytes(u32, u32),
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Held {
-    #[default]
-    New,
-    Nothing,
-    Int,
-    /// With a second float that keeps a sum exact.
-    Float,
-    /// With the sum of its terms' magnitudes, which bounds every sum along the way. `length` is its places.
-    Decimal,
-    Duration,
-    Bytes,
-}
-
 #[derive(Clone, Copy, Default)]
 pub struct Group {
     value: [[u8; 8]; 2],
@@ -83,6 +59,7 @@ pub struct Group {
     pub id: u32,
     count: u16,
     held: Held,
+    /// The length of the bytes that it holds, or else the detail of its value.
     length: u8,
 }
 
@@ -114,7 +91,7 @@ impl Log {
 
 impl Group {
     pub fn is_new(&self) -> bool {
-        self.held == Held::New
+        self.held == Held::NEW
     }
 
     /// For a slot that stands for several aggregates: counts a row, and gives the number of the key, which is
@@ -122,7 +99,7 @@ impl Group {
     #[inline(always)]
     pub fn count_row(&mut self, keys: &mut usize) -> usize {
         if self.is_new() {
-            (self.held, self.value[1]) = (Held::Nothing, keys.to_le_bytes());
+            (self.held, self.value[1]) = (Held::NOTHING, keys.to_le_bytes());
             *keys += 1;
         }
         self.value[0] = (self.int() + 1).to_le_bytes();
@@ -148,8 +125,7 @@ impl Group {
         let fold = if fold.collects() { Fold::Collect } else { fold };
         if self.count < u16::MAX && self.fold_in(fold, value, batch) {
             // Only these need to know how many values there were.
-            self.count +=
-                u16::from(matches!(fold, Fold::Collect | Fold::Mean) || matches!(value, Staged::Decimal(..)));
+            self.count += u16::from(matches!(fold, Fold::Collect | Fold::Mean) || value.held() == Held::TERM);
         } else {
             self.replace(fold, value, batch, log);
         }
@@ -157,33 +133,35 @@ impl Group {
 
     #[inline(always)]
     fn fold_in(&mut self, fold: Fold, value: Staged, batch: &[u8]) -> bool {
-        let folded = match (fold, self.held, value) {
-            (Fold::Sum | Fold::Mean, Held::Int, Staged::Int(term))
-            | (_, Held::Duration, Staged::Duration(term)) => {
-                self.int().checked_add(term).map(i64::to_le_bytes)
+        if fold == Fold::First {
+            return !self.is_new();
+        }
+        let folded = match (fold, value.held()) {
+            (Fold::Sum | Fold::Mean, Held::INT)
+                if self.held == Held::FLOAT && value.bits.unsigned_abs() < 1 << 53 =>
+            {
+                self.add_float(value.bits as f64)
             }
-            (Fold::Sum | Fold::Mean, Held::Float, Staged::Float(term)) => self.add_float(term),
-            (Fold::Sum | Fold::Mean, Held::Float, Staged::Int(term)) if term.unsigned_abs() < 1 << 53 => {
-                self.add_float(term as f64)
+            (_, held) if held != self.held => None,
+            (Fold::Sum | Fold::Mean, Held::INT | Held::DURATION) => {
+                self.int().checked_add(value.bits).map(i64::to_le_bytes)
             }
-            (_, Held::Decimal, Staged::Decimal(units, places)) => self.add_decimal(units, places),
-            (Fold::Collect, Held::Int, Staged::Int(other)) => return self.int() == other,
-            (Fold::Collect, Held::Float, Staged::Float(other)) => {
-                return self.value[0] == other.to_le_bytes();
-            }
-            (Fold::Collect, Held::Bytes, Staged::Bytes(start, end)) => {
-                return self.bytes() == &batch[start as usize..end as usize];
-            }
-            (Fold::Min, Held::Int, Staged::Int(other)) => Some(self.int().min(other).to_le_bytes()),
-            (Fold::Max, Held::Int, Staged::Int(other)) => Some(self.int().max(other).to_le_bytes()),
+            (Fold::Sum | Fold::Mean, Held::FLOAT) => self.add_float(value.as_float()),
+            (Fold::Sum | Fold::Mean, Held::TERM) => self.add_decimal(value.bits, value.detail()),
+            (Fold::Collect, Held::BYTES) => return short::are_equal(self.bytes(), value.as_bytes(batch)),
+            (Fold::Collect, _) => return (self.int(), self.length) == (value.bits, value.detail()),
             // What Python's `min` makes of a NaN depends on where it stands, so a NaN is never folded.
-            (Fold::Min | Fold::Max, Held::Float, Staged::Float(other)) => other
-                .partial_cmp(&self.floats().0)
-                .map(|ordering| if fold.prefers(ordering) { other.to_le_bytes() } else { self.value[0] }),
-            (Fold::Min | Fold::Max, Held::Bytes, Staged::Bytes(start, end)) => {
-                return self.keep_better(fold, &batch[start as usize..end as usize]);
+            (Fold::Min | Fold::Max, Held::FLOAT) => {
+                (value.as_float().partial_cmp(&self.floats().0)).map(|ordering| {
+                    select_unpredictable(fold.prefers(ordering), value.bits.to_le_bytes(), self.value[0])
+                })
             }
-            (Fold::First, held, _) => return held != Held::New,
+            (Fold::Min | Fold::Max, Held::BYTES) => return self.keep_better(fold, value.as_bytes(batch)),
+            (Fold::Min | Fold::Max, _) if self.length != value.detail() => {
+                return self.keep_better_token(fold, value);
+            }
+            (Fold::Min, _) => Some(self.int().min(value.bits).to_le_bytes()),
+            (Fold::Max, _) => Some(self.int().max(value.bits).to_le_bytes()),
             _ => None,
         };
         folded.map(|folded| self.value[0] = folded).is_some()
@@ -219,10 +197,24 @@ impl Group {
         }
     }
 
+    fn keep_better_token(&mut self, fold: Fold, other: Staged) -> bool {
+        let ordering = other.token().compare(self.token());
+        if ordering.is_some_and(|ordering| fold.prefers(ordering)) {
+            (self.value[0], self.length) = (other.bits.to_le_bytes(), other.detail());
+        }
+        ordering.is_some()
+    }
+
+    #[inline(always)]
+    fn token(&self) -> Token<'static> {
+        Staged::new(self.held, self.length, self.int()).token()
+    }
+
     /// `None` if they are too many.
     #[inline(always)]
     fn hold_bytes(&mut self, bytes: &[u8]) -> Option<()> {
-        self.value.as_flattened_mut().get_mut(..bytes.len())?.copy_from_slice(bytes);
+        (bytes.len() <= 16).then_some(())?;
+        self.value.as_flattened_mut().copy_from_slice(&short::words(bytes).to_le_bytes());
         self.length = bytes.len() as u8;
         Some(())
     }
@@ -231,33 +223,32 @@ impl Group {
         &self.value.as_flattened()[..self.length.into()]
     }
 
-    #[inline]
+    #[inline(always)]
     fn replace(&mut self, fold: Fold, value: Staged, batch: &[u8], log: &mut Log) {
-        if fold != Fold::Last && self.holds_value() {
-            let id = log.id_of(self);
-            self.write_items(&id.to_le_bytes(), &mut log.bytes);
+        if fold == Fold::Collect && self.held == Held::INT {
+            let (count, number) = (self.count.into(), self.int());
+            item::write_number(log.entry(self), count, Token::Int(number));
+        } else if fold != Fold::Last && self.holds_value() {
+            self.move_to(log);
         }
-        self.count = 1;
-        (self.held, self.value) = match value {
-            Staged::Int(number) => (Held::Int, [number.to_le_bytes(), [0; 8]]),
-            Staged::Float(number) => (Held::Float, [number.to_le_bytes(), [0; 8]]),
-            Staged::Decimal(units, places) => {
-                self.length = places;
-                (Held::Decimal, [units.to_le_bytes(), units.saturating_abs().to_le_bytes()])
-            }
-            Staged::Duration(micros) => (Held::Duration, [micros.to_le_bytes(), [0; 8]]),
-            Staged::Bytes(start, end) => match self.hold_bytes(&batch[start as usize..end as usize]) {
-                Some(()) => (Held::Bytes, self.value),
-                None => {
-                    item::write(log.entry(self), 1, &batch[start as usize..end as usize]);
-                    (Held::Nothing, self.value)
-                }
-            },
-        };
+        (self.count, self.held, self.length) = (1, value.held(), value.detail());
+        if value.held() != Held::BYTES {
+            let second = if value.held() == Held::TERM { value.bits.saturating_abs() } else { 0 };
+            self.value = [value.bits.to_le_bytes(), second.to_le_bytes()];
+        } else if self.hold_bytes(value.as_bytes(batch)).is_none() {
+            item::write(log.entry(self), 1, value.as_bytes(batch));
+            self.held = Held::NOTHING;
+        }
+    }
+
+    #[inline(never)]
+    fn move_to(&mut self, log: &mut Log) {
+        let id = log.id_of(self);
+        self.write_items(&id.to_le_bytes(), &mut log.bytes);
     }
 
     pub fn holds_value(&self) -> bool {
-        !matches!(self.held, Held::New | Held::Nothing)
+        !matches!(self.held, Held::NEW | Held::NOTHING)
     }
 
     /// Appends the held value as items, each after `prefix`.
@@ -268,25 +259,26 @@ impl Group {
             item::write_number(out, count, value);
         };
         match self.held {
-            Held::New | Held::Nothing => {}
-            Held::Int => write(self.count.into(), Token::Int(self.int())),
-            Held::Float if self.floats().1 == 0.0 => write(self.count.into(), Token::Float(self.floats().0)),
-            Held::Float => {
+            Held::NEW | Held::NOTHING => {}
+            Held::INT => write(self.count.into(), Token::Int(self.int())),
+            Held::FLOAT if self.floats().1 == 0.0 => write(self.count.into(), Token::Float(self.floats().0)),
+            Held::FLOAT => {
                 // Two floats stand for at least two values, so each item can count some.
                 write(u64::from(self.count - 1).max(1), Token::Float(self.floats().0));
                 write(1, Token::Float(self.floats().1));
             }
-            Held::Duration => write(self.count.into(), Token::Duration(self.int())),
-            Held::Decimal => {
+
+            Held::TERM => {
                 let sum = Decimal { units: self.int(), exponent: -i32::from(self.length) };
                 short::extend(out, prefix);
                 let bound = (self.count > 1).then(|| i64::from_le_bytes(self.value[1]));
                 sums::write_decimals(out, self.count.into(), sum, bound);
             }
-            Held::Bytes => {
+            Held::BYTES => {
                 short::extend(out, prefix);
                 item::write(out, self.count.into(), self.bytes());
             }
+            _ => write(self.count.into(), self.token()),
         }
     }
 }

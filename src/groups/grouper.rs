@@ -17,6 +17,8 @@ use crate::typed::key;
 /// once it is this large, and has this many bytes for each key, whose cost comes again in every run.
 const CACHED_LOG: usize = 8 << 20;
 const LOG_PER_KEY: usize = 96;
+/// A key with several aggregates takes so much room that a larger table pays only once keys are seen to come back.
+const CACHED_ROWS: usize = 1 << 18;
 
 /// The parts of grouping that only the host can do.
 pub trait Hooks {
@@ -73,7 +75,9 @@ impl Grouper {
     /// Takes rows that have a cell for each of these folds.
     pub fn of_rows(context: &Context, folds: Vec<Fold>) -> Self {
         let mut grouper = Self::new(context, Fold::Sum);
-        (grouper.batch.width, grouper.aggregates) = (folds.len(), Some(Aggregates::new(folds)));
+        grouper.batch.columns = vec![Vec::new(); folds.len()];
+        grouper.table.start_within(CACHED_ROWS);
+        grouper.aggregates = Some(Aggregates::new(folds));
         grouper
     }
 

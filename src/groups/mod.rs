@@ -20,13 +20,15 @@ mod merging;
 mod moments;
 mod numbers;
 pub mod quantile;
+mod staged;
 mod store;
 mod sums;
 
 pub use batch::{Batch, SHORT_STRING, SpellLater, Spelling};
 pub use distinct::Distinct;
-pub use fold::{Fold, Staged};
+pub use fold::Fold;
 pub use gather::{Gathered, gather, gather_rows};
 pub use grouper::{Grouper, Hooks};
 pub use merging::{MergedColumns, Merging};
+pub use staged::Staged;
 pub use store::Store;

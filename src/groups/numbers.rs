@@ -3,7 +3,8 @@
 
 use super::Hooks;
 use super::drain::{GroupWriter, Logged};
-use super::fold::{Fold, Group, Log, Staged};
+use super::fold::{Fold, Group, Log};
+use super::staged::{Held, Staged};
 use crate::Result;
 use crate::shuffle::radix::{self, Keyed};
 use crate::typed::key;
@@ -51,17 +52,14 @@ impl Terms {
     /// Adds numbers that are all of one type, unless the terms so far are of the other.
     #[inline(always)]
     pub fn extend(&mut self, keys: &[i64], value: impl Fn(usize) -> Staged) -> bool {
-        let are_floats = matches!(value(0), Staged::Float(_));
+        let are_floats = value(0).held() == Held::FLOAT;
         if self.len() > 0 && self.are_floats != are_floats {
             return false;
         }
-        let bits = |at| match value(at) {
-            Staged::Int(number) => number as u64,
-            Staged::Float(number) => number.to_bits(),
-            _ => unreachable!("only numbers are terms"),
-        };
+
         self.are_floats = are_floats;
-        self.terms.extend(keys.iter().enumerate().map(|(at, &key)| Term { key, bits: bits(at) }));
+        self.terms
+            .extend(keys.iter().enumerate().map(|(at, &key)| Term { key, bits: value(at).bits as u64 }));
         true
     }
 
@@ -72,9 +70,9 @@ impl Terms {
             let (mut group, mut log) = (Group::default(), Log::default());
             for term in terms {
                 let value = if self.are_floats {
-                    Staged::Float(f64::from_bits(term.bits))
+                    Staged::float(f64::from_bits(term.bits))
                 } else {
-                    Staged::Int(term.bits as i64)
+                    Staged::int(term.bits as i64)
                 };
                 group.add(fold, value, &[], &mut log);
             }

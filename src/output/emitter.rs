@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::parquet::{Encoder, RowGroup};
+use super::parquet::{Encoder, RowGroup, unpacked};
 use super::{Style, Target};
 use crate::Result;
 use crate::runtime::{Context, Counters};
@@ -134,21 +134,34 @@ impl<'a> Emitter<'a> {
         Ok((count as usize, &mut self.bytes))
     }
 
+    /// Takes a row group that was `packed`, and returns its count of rows.
+    pub fn row_group(&mut self, packed: &[u8]) -> Result<u64> {
+        let (group, rows) = unpacked(packed)?;
+        self.flush(true)?;
+        self.next += rows;
+        self.send(Rendered::RowGroup(group)).map(|()| rows)
+    }
+
+    fn send(&mut self, rendered: Rendered) -> Result<()> {
+        let (stored, records) =
+            (std::mem::take(&mut self.bytes), self.next - std::mem::replace(&mut self.first, self.next));
+        self.counters.reduce_output_records += records;
+        self.bytes = (self.send)(Parcel {
+            folder: Arc::clone(&self.folder),
+            part: self.part,
+            records,
+            stored,
+            rendered,
+        })?;
+        Ok(())
+    }
+
     /// Unless these are the last records for their part, a row group may wait for more.
     #[cold]
     fn flush(&mut self, is_last: bool) -> Result<()> {
         self.context.check()?;
         if let Some(rendered) = self.render(is_last)? {
-            let (stored, records) =
-                (std::mem::take(&mut self.bytes), self.next - std::mem::replace(&mut self.first, self.next));
-            self.counters.reduce_output_records += records;
-            self.bytes = (self.send)(Parcel {
-                folder: Arc::clone(&self.folder),
-                part: self.part,
-                records,
-                stored,
-                rendered,
-            })?;
+            self.send(rendered)?;
         }
         if let Some(total) = self.total.filter(|&total| self.next < total) {
             // The first `total % parts` parts hold one record more than the rest.

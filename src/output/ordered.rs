@@ -51,10 +51,11 @@ pub fn write_ranges<F: FnMut(usize, &mut Emitter) -> Result<()>>(
     let ranges = Mutex::new((0..numberings.len(), Some(announce)));
     let claim = |is_stopping: bool| {
         let (ranges, announce) = &mut *ranges.lock().unwrap();
-        let (sender, receiver) = sync_channel(if target.is_parquet() {
-            1
-        } else {
-            (context.budget.merge / 8 / PARCEL_BYTES).max(1)
+        let (sender, receiver) = sync_channel(match target.style().and_then(|style| style.parquet()) {
+            None => (context.budget.merge / 8 / PARCEL_BYTES).max(1),
+            Some(row_type) if row_type.in_folders.is_empty() => 1,
+            // All the folders of a range are about one row group together.
+            Some(_) => 256,
         });
         let range = ranges.next().filter(|_| {
             !is_stopping && announce.as_ref().is_some_and(|announce| announce.send(receiver).is_ok())

@@ -81,7 +81,7 @@ impl<'a> StretchWriter<'a> {
             return Ok(false);
         }
         encoder.extend(&std::mem::take(&mut self.bytes))?;
-        encoder.extend_columns(columns.iter().map(|column| column.slice(rows.start, rows.len())))?;
+        encoder.extend_slices(&[(columns, rows.clone())])?;
         self.records += rows.len();
         self.write(task, false).map(|()| true)
     }

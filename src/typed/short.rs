@@ -44,6 +44,22 @@ pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
+/// As `copy_from_slice`.
+#[inline(always)]
+pub fn copy(into: &mut [u8], bytes: &[u8]) {
+    #[inline(always)]
+    fn ends<const N: usize>(into: &mut [u8], bytes: &[u8]) {
+        let last = bytes.len() - N;
+        into[..N].copy_from_slice(&bytes[..N]);
+        into[last..][..N].copy_from_slice(&bytes[last..][..N]);
+    }
+    match bytes.len() {
+        4..=8 => ends::<4>(into, bytes),
+        9..=16 => ends::<8>(into, bytes),
+        _ => into.copy_from_slice(bytes),
+    }
+}
+
 /// Up to sixteen bytes as a little-endian number.
 #[inline(always)]
 pub fn words(bytes: &[u8]) -> u128 {
@@ -87,7 +103,20 @@ pub fn word(bytes: &[u8]) -> u64 {
 
 #[inline(always)]
 pub fn are_equal(one: &[u8], other: &[u8]) -> bool {
-    one.len() == other.len() && if one.len() <= 16 { words(one) == words(other) } else { one == other }
+    one.len() == other.len()
+        && match one.len() {
+            ..=16 => words(one) == words(other),
+            ..=32 => {
+                (one.first_chunk::<16>() == other.first_chunk())
+                    & (one.last_chunk::<16>() == other.last_chunk())
+            }
+            _ => one == other,
+        }
+}
+
+#[inline(always)]
+pub fn hash(hasher: &ahash::RandomState, bytes: &[u8]) -> u64 {
+    if bytes.len() <= 16 { hasher.hash_one(words(bytes)) } else { hasher.hash_one(bytes) }
 }
 
 #[inline(always)]

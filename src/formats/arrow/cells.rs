@@ -301,12 +301,34 @@ impl Cells {
         })
     }
 
+    /// Visits the `token` of each of these rows, in a loop of its own for each common type.
+    #[inline(always)]
+    pub fn try_for_each(&self, rows: Range<usize>, mut visit: impl FnMut(Token) -> Option<()>) -> Option<()> {
+        macro_rules! each {
+            ($($kind:ident),*) => { match self.content {
+                $(Content::$kind(..) => for row in rows {
+                    if self.is_null(row) { visit(Token::None)? } else { visit(self.present(row)?)? }
+                },)*
+                _ => for row in rows { visit(self.token(row)?)? },
+            } };
+        }
+        each!(Int, Float, Str, Decimal, Date, Time);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
     /// The cell, if it is one token that needs no room of its own.
     #[inline(always)]
-    fn token(&self, row: usize) -> Option<Token<'_>> {
-        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return Some(Token::None);
-        }
+    pub fn token(&self, row: usize) -> Option<Token<'_>> {
+        if self.is_null(row) { Some(Token::None) } else { self.present(row) }
+    }
+
+    #[inline(always)]
+    fn present(&self, row: usize) -> Option<Token<'_>> {
         Some(match &self.content {
             Content::Int(numbers) => Token::Int(numbers[row]),
             Content::Str(strings) => Token::Str(strings.value(row)),
@@ -320,6 +342,7 @@ impl Cells {
             }
             Content::Time(times) => times.token(row)?,
             Content::FixedBytes { array, is_uuid: false } => Token::Bytes(array.value(row)),
+            Content::Constant(tokens) => Some(Token::peek(tokens)).filter(|token| token.items().is_none())?,
             _ => return None,
         })
     }
@@ -327,7 +350,7 @@ impl Cells {
     #[inline(always)]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         if let Content::Str(strings) = &self.content
-            && self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+            && !self.is_null(row)
         {
             let (bytes, length) = padded_view(strings, row);
             return token::write_text(out, bytes, length);

@@ -1,14 +1,21 @@
 //! `partition_by`: brings together the items of each folder, in input order.
 //!
 //! A run's key is the folder's name, and its value is a count and that many items, so merging costs little.
+//! Rows that come as whole columns and go to Parquet are encoded at once. Then the count is zero, and a row group
+//! follows.
+
+use std::ops::Range;
 
 use ahash::AHashMap;
+use arrow_array::ArrayRef;
 
+use super::folder_columns::FolderColumns;
 use super::{Failure, Item};
 use crate::Result;
+use crate::formats::arrow::Cells;
 use crate::formats::{Label, hive};
 use crate::output::{Emitter, Style};
-use crate::pipeline::Reducer;
+use crate::pipeline::{Buffer, MapTask, Reducer};
 use crate::runtime::Context;
 use crate::runtime::platform::prefetch;
 use crate::shuffle::{KeyRange, Merge, Run, RunWriter};
@@ -23,21 +30,40 @@ pub struct Folders<'a> {
     labels: &'a [Label],
     context: &'a Context,
     value_bytes: usize,
+    most_bytes: usize,
     /// The number of a folder, by the tokens of its cells and by its name: `1` and `"1"` share one.
-    by_cells: AHashMap<Vec<u8>, u32>,
+    by_cells: hashbrown::HashTable<(Vec<u8>, u32)>,
     by_name: AHashMap<String, u32>,
+    hasher: ahash::RandomState,
     folder_bytes: usize,
     cells: Vec<u8>,
     bytes: Vec<u8>,
     /// Each item's folder, and where it ends in `bytes`.
     items: Vec<(u32, u32)>,
+    /// Its rows come before `items`, and are only taken while there are none.
+    columns: Option<FolderColumns<'a>>,
 }
 
 impl<'a> Folders<'a> {
     pub fn new(labels: &'a [Label], context: &'a Context, style: &Style) -> Self {
-        let (by_cells, by_name, cells, bytes, items) = Default::default();
+        let (by_cells, by_name, hasher, cells, bytes, items) = Default::default();
         let value_bytes = VALUE_BYTES.min(style.parcel_bytes());
-        Self { labels, context, value_bytes, by_cells, by_name, folder_bytes: 0, cells, bytes, items }
+        let most_bytes =
+            context.budget.buffer.min(Buffer::Sort.wanted_bytes(context.settings.expected_bytes));
+        Self {
+            labels,
+            context,
+            value_bytes,
+            most_bytes,
+            by_cells,
+            by_name,
+            hasher,
+            folder_bytes: 0,
+            cells,
+            bytes,
+            items,
+            columns: FolderColumns::new(context, style),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -46,6 +72,10 @@ impl<'a> Folders<'a> {
 
     pub fn size(&self) -> usize {
         self.bytes.len() + 16 * self.items.len() + self.folder_bytes
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.size() >= self.most_bytes || self.columns.as_ref().is_some_and(FolderColumns::is_full)
     }
 
     pub fn truncate(&mut self, length: usize) {
@@ -58,32 +88,86 @@ impl<'a> Folders<'a> {
     pub fn push(&mut self, cells: &[impl Item], item: &impl Item) -> Result<usize, Failure> {
         self.cells.clear();
         cells.iter().try_for_each(|cell| cell.write(&mut self.cells))?;
-        let folder = match self.by_cells.get(&self.cells) {
-            Some(&folder) => folder,
-            None => self.add_folder()?,
-        };
+        let folder = self.folder()?;
         let start = self.bytes.len();
         item.write(&mut self.bytes)?;
         self.items.push((folder, self.bytes.len() as u32));
         Ok(self.bytes.len() - start)
     }
 
+    /// Takes these rows of whole columns, and says whether it could. `picked` are those that name the folders.
+    pub fn push_columns(
+        &mut self,
+        picked: &[&Cells],
+        arrays: &[ArrayRef],
+        rows: Range<usize>,
+        task: &mut MapTask,
+    ) -> Result<bool> {
+        if !self.columns.as_ref().is_some_and(|columns| columns.takes(arrays)) {
+            return Ok(false);
+        }
+        if !self.items.is_empty() {
+            self.seal(task)?;
+        }
+        let mut folders = Vec::with_capacity(rows.len());
+        for row in rows.clone() {
+            self.cells.clear();
+            for column in picked {
+                column.write(row, &mut self.cells);
+            }
+            let Ok(folder) = self.folder() else { return Ok(false) };
+            folders.push(folder);
+        }
+        self.columns.as_mut().expect("it takes these arrays").push(
+            arrays,
+            rows.start,
+            &folders,
+            self.by_name.len(),
+        )
+    }
+
+    /// The number of the folder for `cells`.
+    #[inline(always)]
+    fn folder(&mut self) -> Result<u32, Failure> {
+        let (cells, hash) = (&self.cells, short::hash(&self.hasher, &self.cells));
+        match self.by_cells.find(
+            hash,
+            #[inline(always)]
+            |(known, _)| short::are_equal(known, cells),
+        ) {
+            Some(&(_, folder)) => Ok(folder),
+            None => self.add_folder(hash),
+        }
+    }
+
     #[cold]
-    fn add_folder(&mut self) -> Result<u32, Failure> {
+    fn add_folder(&mut self, hash: u64) -> Result<u32, Failure> {
         let name = hive::folder(self.labels, &self.cells, &*self.context.host)?.map_err(Failure::emitted)?;
         self.folder_bytes += FOLDER_BYTES + name.len() + self.cells.len();
         let next = self.by_name.len() as u32;
         let folder = *self.by_name.entry(name).or_insert(next);
-        self.by_cells.insert(self.cells.clone(), folder);
+        self.by_cells
+            .insert_unique(hash, (self.cells.clone(), folder), |(known, _)| short::hash(&self.hasher, known));
         Ok(folder)
     }
 
-    pub fn drain(&mut self) -> Result<Option<Run>> {
-        if self.items.is_empty() {
-            return Ok(None);
-        }
+    pub fn seal(&mut self, task: &mut MapTask) -> Result<()> {
         let mut folders: Vec<_> = self.by_name.drain().collect();
         folders.sort_unstable();
+        if let Some(columns) = &mut self.columns {
+            columns.seal(&folders, task)?;
+        }
+        if !self.items.is_empty() {
+            task.counters.map_output_records += self.items.len() as u64;
+            task.add(Some(self.run_of_items(folders)?));
+        }
+        self.by_cells.clear();
+        self.folder_bytes = 0;
+        self.truncate(0);
+        Ok(())
+    }
+
+    fn run_of_items(&self, folders: Vec<(String, u32)>) -> Result<Run> {
         // A counting sort: first where each folder's items start, and in the end where they stop.
         let mut ends = vec![0; folders.len()];
         self.items.iter().for_each(|&(folder, _)| ends[folder as usize] += 1);
@@ -115,10 +199,7 @@ impl<'a> Folders<'a> {
                 writer.push(name.as_bytes(), &value)?;
             }
         }
-        self.by_cells.clear();
-        self.folder_bytes = 0;
-        self.truncate(0);
-        writer.finish().map(Some)
+        writer.finish()
     }
 }
 
@@ -133,8 +214,12 @@ impl Reducer for Filing<'_> {
                 out.set_folder(&String::from_utf8_lossy(folder))?;
             }
             let count = u32::from_le_bytes(varint::take_array(&mut items));
-            out.counters.reduce_input_records += u64::from(count);
-            out.records(count as usize)?.1.extend_from_slice(items);
+            out.counters.reduce_input_records += if count == 0 {
+                out.row_group(items)?
+            } else {
+                out.records(count as usize)?.1.extend_from_slice(items);
+                count.into()
+            };
             is_new = !merge.advance()?;
         }
         Ok(())

@@ -129,7 +129,7 @@ impl<'a> Mapping<'a> {
         &mut self,
         source: &Arc<Source>,
         batch: &mut BatchRows,
-        rows: Range<u32>,
+        mut rows: Range<u32>,
         number: &mut u64,
         task: &mut MapTask,
     ) -> Result<()> {
@@ -139,12 +139,12 @@ impl<'a> Mapping<'a> {
                 batches.add_row(Value::row(&(&*batch as &dyn Table), row), source, &mut self.outlet, task)
             });
         }
-        // Only rows that nothing changes are written as Parquet while they are mapped.
-        if let (Some(columns), Some(writer)) = (&batch.arrays, self.outlet.writer())
-            && writer.take_columns(columns, rows.start as usize..rows.end as usize, task)?
-        {
-            task.counters.map_input_records += rows.len() as u64;
-            return Ok(());
+        if let Step::Whole = self.step {
+            let table: &dyn Table = batch;
+            self.has_known_columns(Content::Value(Value::row(&table, 0)))?;
+            let taken = self.outlet.columns(batch, rows.start as usize..rows.end as usize, task)?;
+            task.counters.map_input_records += taken as u64;
+            (rows.start, *number) = (rows.start + taken as u32, *number + taken as u64);
         }
         let interpreter = &*self.job.interpreter;
         self.with_source(source, false, task, |this, task| {

@@ -8,6 +8,7 @@ mod batches;
 mod calls;
 mod emitting;
 mod finishing;
+mod folder_columns;
 mod folders;
 mod interpreter;
 mod item;
@@ -70,7 +71,13 @@ impl Job for RecordJob {
         Needs {
             wants: Wants::Records,
             layout: Layout::Typed(settings.marker),
-            buffer: if folds { Buffer::Table } else { Buffer::Sort },
+            buffer: match kernel {
+                Kernel::Folders { .. } if self.plan.style().parquet().is_some() => {
+                    Buffer::Fixed(2 * folder_columns::HELD_BYTES)
+                }
+                _ if folds => Buffer::Table,
+                _ => Buffer::Sort,
+            },
             is_ordered: true,
             together: Together::groups_if(groups || matches!(kernel, Kernel::SortBy { unique: true, .. })),
             is_numbered: !groups && settings.partitions > 1,

@@ -1,5 +1,7 @@
 //! Takes a mapper's items into a table, a sort buffer or a store, capturing each as it is now.
 
+use std::ops::Range;
+
 use super::folders::Folders;
 use super::interpreter::OrDecline;
 use super::picking::Places;
@@ -9,6 +11,7 @@ use super::staging::{Stager, spell, stage_key, write_key};
 use super::{Failure, Item, Picks, RecordJob};
 use crate::Result;
 use crate::error::message;
+use crate::formats::arrow::{BatchRows, Cells};
 use crate::groups::join::{Pairing, Sides};
 use crate::groups::{Fold, Grouper, Staged};
 use crate::pipeline::{MapTask, StretchWriter};
@@ -39,7 +42,7 @@ enum Route<'a> {
     Sorted { sorter: Sorter, reverse: &'a [bool], unique: bool },
     Joined { sorter: Sorter, sides: Sides, left_inputs: u32, pairing: Pairing },
     Grouped(Box<Grouped<'a>>),
-    Filed(Folders<'a>),
+    Filed(Box<Folders<'a>>),
 }
 
 struct Grouped<'a> {
@@ -87,7 +90,9 @@ impl<'a> Outlet<'a> {
                     rows: job.picks.as_ref().map(|picks| RowStager::new(&kept, picks, context)),
                 }))
             }
-            Kernel::Folders { columns } => Route::Filed(Folders::new(columns, context, &job.plan.style())),
+            Kernel::Folders { columns } => {
+                Route::Filed(Box::new(Folders::new(columns, context, &job.plan.style())))
+            }
             _ => Route::Stored(StretchWriter::new(context, &job.plan.style())),
         };
         let (has, places) =
@@ -126,6 +131,29 @@ impl<'a> Outlet<'a> {
         let cells = few.get_mut(..count).unwrap_or(&mut many);
         picks.take(value, &mut self.places, cells, &mut self.has).or_decline()?;
         self.row(cells, item)
+    }
+
+    /// Takes the first of these rows as whole columns, if it can. Returns how many it took.
+    pub(super) fn columns(
+        &mut self,
+        batch: &BatchRows,
+        rows: Range<usize>,
+        task: &mut MapTask,
+    ) -> Result<usize> {
+        let picked = self.picks().and_then(|picks| picks.find(&batch.names, &mut self.places, &mut self.has));
+        let picked: Option<Vec<_>> =
+            picked.and_then(|places| places.iter().map(|&place| Some(&batch.columns[place?])).collect());
+        let is_taken = match (&mut self.route, picked, &batch.arrays) {
+            (Route::Stored(writer), _, Some(arrays)) => writer.take_columns(arrays, rows.clone(), task)?,
+            (Route::Filed(folders), Some(picked), Some(arrays)) => {
+                folders.push_columns(&picked, arrays, rows.clone(), task)?
+            }
+            (Route::Grouped(grouped), Some(picked), _) => {
+                return grouped.push_columns(&picked, rows, self.job, task);
+            }
+            _ => false,
+        };
+        self.settle(task).map(|()| if is_taken { rows.len() } else { 0 })
     }
 
     /// Takes an item that is the engine's own value, or none of it.
@@ -180,7 +208,7 @@ impl<'a> Outlet<'a> {
         let Route::Grouped(grouped) = &mut self.route else { return None };
         (grouped.stager.takes_integers && !grouped.grouper.batch.is_full()).then_some(())?;
         let number = if grouped.stager.counts { 1 } else { number()? };
-        grouped.grouper.batch.push_string(word()?, Staged::Int(number));
+        grouped.grouper.batch.push_string(word()?, Staged::int(number));
         Some(())
     }
 
@@ -242,11 +270,6 @@ impl<'a> Outlet<'a> {
     /// Whether each value must be a dict, to be merged with another.
     pub fn takes_rows(&self) -> bool {
         matches!(self.job.plan.kernel, Kernel::Join { merged: Some(_), .. })
-    }
-
-    /// The writer of a job with no shuffle.
-    pub(super) fn writer(&mut self) -> Option<&mut StretchWriter<'a>> {
-        if let Route::Stored(writer) = &mut self.route { Some(writer) } else { None }
     }
 
     /// Whether `arrays` may be called.
@@ -320,7 +343,7 @@ impl<'a> Outlet<'a> {
             {
                 self.seal(task)
             }
-            Route::Filed(folders) if folders.size() >= task.context.budget.buffer => self.seal(task),
+            Route::Filed(folders) if folders.is_full() => self.seal(task),
             _ => Ok(()),
         }
     }
@@ -332,10 +355,7 @@ impl<'a> Outlet<'a> {
         task.counters.seen.extend(had.map(|(at, _)| ("column", at.to_string())));
         let (sorter, unique) = match &mut self.route {
             Route::Stored(writer) => return writer.seal(task),
-            Route::Filed(folders) => {
-                task.counters.map_output_records += folders.len() as u64;
-                return interpreter.release(&mut || folders.drain().map(|run| task.add(run)));
-            }
+            Route::Filed(folders) => return interpreter.release(&mut || folders.seal(task)),
             Route::Sorted { sorter, unique, .. } => (sorter, *unique),
             Route::Joined { sorter, .. } => (sorter, false),
             Route::Grouped(grouped) => {
@@ -365,6 +385,31 @@ impl Grouped<'_> {
         let (start, staged) = (key.start, self.stager.stage(batch, value.scalar(), value)?);
         batch.push(key, spelling, staged);
         Ok(batch.bytes.len() - start)
+    }
+
+    fn push_columns(
+        &mut self,
+        columns: &[&Cells],
+        rows: Range<usize>,
+        job: &RecordJob,
+        task: &mut MapTask,
+    ) -> Result<usize> {
+        let mut start = rows.start;
+        while start < rows.end {
+            let (batch, stager) = (&mut self.grouper.batch, self.rows.as_mut().expect("it has picks"));
+            let (mark, end) = ((batch.len(), batch.bytes.len()), rows.end.min(start + batch.room()));
+            // If all of these rows are within the limit on a record, then so is each.
+            if stager.push_columns(batch, columns, start..end).is_none()
+                || batch.bytes.len() - mark.1 > task.context.record_limit()
+            {
+                batch.truncate(mark.0);
+                batch.bytes.truncate(mark.1);
+                break;
+            }
+            self.flush(job, task)?;
+            start = end;
+        }
+        Ok(start - rows.start)
     }
 
     #[inline(never)]

@@ -42,18 +42,29 @@ impl Picks {
         has: &mut [bool],
     ) -> Option<()> {
         let View::Row(table, row) = item.view() else { return self.take_other(item, cells, has) };
-        if places.0.as_ref().is_none_or(|names| !Arc::ptr_eq(names, table.names())) {
-            let found: Vec<_> = self.tokens.iter().map(|label| table.names().find(label)).collect();
-            found[..self.required].iter().all(Option::is_some).then_some(())?;
-            has.iter_mut().zip(&found).for_each(|(has, place)| *has |= place.is_some());
-            *places = Places(Some(Arc::clone(table.names())), found);
-        }
-        for (cell, place) in cells.iter_mut().zip(&places.1) {
+        for (cell, place) in cells.iter_mut().zip(self.find(table.names(), places, has)?) {
             if let Some(column) = *place {
                 *cell = table.cell(row, column);
             }
         }
         Some(())
+    }
+
+    /// Where a table of these `names` has each column.
+    #[inline(always)]
+    pub fn find<'p>(
+        &self,
+        names: &Arc<Names>,
+        places: &'p mut Places,
+        has: &mut [bool],
+    ) -> Option<&'p [Option<usize>]> {
+        if places.0.as_ref().is_none_or(|known| !Arc::ptr_eq(known, names)) {
+            let found: Vec<_> = self.tokens.iter().map(|label| names.find(label)).collect();
+            found[..self.required].iter().all(Option::is_some).then_some(())?;
+            has.iter_mut().zip(&found).for_each(|(has, place)| *has |= place.is_some());
+            *places = Places(Some(Arc::clone(names)), found);
+        }
+        Some(&places.1)
     }
 
     fn take_other<'a>(&self, item: Value<'a>, cells: &mut [Value<'a>], has: &mut [bool]) -> Option<()> {

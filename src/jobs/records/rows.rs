@@ -1,19 +1,21 @@
 //! `group_by`: stages the cells of each row for their aggregates, and makes a row of each group.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::finishing::{Finishing, with_functions};
 use super::staging::{Stager, stage_key};
 use super::{Failure, Item, Picks, RecordJob};
 use crate::error::{Message, message};
+use crate::formats::arrow::Cells;
 use crate::formats::{Label, show_label};
-use crate::groups::{Batch, Fold, Gathered, Staged, gather_rows};
+use crate::groups::{Batch, Fold, Gathered, SHORT_STRING, Staged, gather_rows};
 use crate::output::Emitter;
 use crate::pipeline::Reducer;
 use crate::plan::{Aggregate, Aggregation};
 use crate::runtime::Context;
 use crate::shuffle::{KeyRange, Run};
-use crate::typed::{Names, Token, short, token};
+use crate::typed::{Names, Token, Value, key, short, token};
 use crate::{Error, Result};
 
 /// The aggregates that the table keeps, each with its column; and for each of the plan's, which of those it reads.
@@ -54,11 +56,11 @@ impl<'a> RowStager<'a> {
     #[inline(always)]
     pub fn push(&mut self, batch: &mut Batch, cells: &[impl Item]) -> Result<(), Failure> {
         let (key, spelling) = stage_key(batch, &cells[..self.picks.required])?;
-        for (at, stager) in &mut self.stagers {
+        for (column, (at, stager)) in self.stagers.iter_mut().enumerate() {
             let staged = match cells[*at].scalar() {
-                Some(Token::None) => None,
+                Some(Token::None) => Staged::NOTHING,
                 token => match stager.stage(batch, token, &cells[*at]) {
-                    Ok(staged) => Some(staged),
+                    Ok(staged) => staged,
                     Err(Failure::Bad { blame, cause, raised }) => {
                         return Err(Failure::Bad {
                             blame,
@@ -69,11 +71,75 @@ impl<'a> RowStager<'a> {
                     Err(other) => return Err(other),
                 },
             };
-            batch.cells.push(staged);
+            batch.columns[column].push(staged);
         }
-        batch.push(key, spelling, Staged::Int(1));
+        batch.push(key, spelling, Staged::int(1));
         Ok(())
     }
+
+    /// As `push` for each of these rows, a column at a time. There is one of `columns` for each pick. If a cell is at
+    /// all unusual it gives `None`, and may have staged some.
+    pub fn push_columns(&mut self, batch: &mut Batch, columns: &[&Cells], rows: Range<usize>) -> Option<()> {
+        push_keys(batch, &columns[..self.picks.required], rows.clone())?;
+        for (column, (at, stager)) in self.stagers.iter_mut().enumerate() {
+            let mut staged = std::mem::take(&mut batch.columns[column]);
+            let outcome = columns[*at].try_for_each(
+                rows.clone(),
+                #[inline(always)]
+                |token| {
+                    staged.push(match token {
+                        Token::None => Staged::NOTHING,
+                        _ if let Some(number) = stager.number(token) => number,
+                        _ => stage_cell(stager, batch, Value::scalar(token))?,
+                    });
+                    Some(())
+                },
+            );
+            batch.columns[column] = staged;
+            outcome?;
+        }
+        Some(())
+    }
+}
+
+/// It is large, and there is a loop for each type of column.
+#[inline(never)]
+fn stage_cell(stager: &mut Stager, batch: &mut Batch, cell: Value) -> Option<Staged> {
+    stager.stage(batch, cell.token(), &cell).ok()
+}
+
+fn push_keys(batch: &mut Batch, columns: &[&Cells], rows: Range<usize>) -> Option<()> {
+    #[inline(never)]
+    fn push(batch: &mut Batch, parts: &[Value]) -> Option<()> {
+        let (key, spelling) = stage_key(batch, parts).ok()?;
+        batch.push(key, spelling, Staged::int(1));
+        Some(())
+    }
+    if let [column] = columns {
+        return column.try_for_each(
+            rows,
+            #[inline(always)]
+            |token| match token {
+                Token::Str(text) if text.len() <= SHORT_STRING => {
+                    batch.push_string((short::words(text), text.len()), Staged::int(1));
+                    Some(())
+                }
+                Token::Int(number) => {
+                    batch.push_words(key::int_words(number), Staged::int(1));
+                    Some(())
+                }
+                _ => push(batch, &[Value::scalar(token)]),
+            },
+        );
+    }
+    let mut parts = vec![Value::scalar(Token::None); columns.len()];
+    for row in rows {
+        for (part, column) in parts.iter_mut().zip(columns) {
+            *part = Value::scalar(column.token(row)?);
+        }
+        push(batch, &parts)?;
+    }
+    Some(())
 }
 
 pub struct Aggregating<'a> {

@@ -54,22 +54,29 @@ impl Stager {
         value: &impl Item,
     ) -> Result<Staged, Failure> {
         match token {
-            _ if self.counts => Ok(Staged::Int(1)),
-            Some(Token::Int(number)) if self.takes_integers => Ok(Staged::Int(number)),
+            _ if self.counts => Ok(Staged::int(1)),
+            Some(token) if let Some(staged) = self.number(token) => Ok(staged),
             _ if self.fold == Fold::Distinct => {
                 stage(batch, |out| value.write_key(out, 0, Purpose::Distinct).map(drop))
-            }
-            Some(Token::Float(number)) => Ok(Staged::Float(number)),
-            Some(Token::Decimal(term))
-                if self.fold.adds()
-                    && self.adds_decimals
-                    && let Ok(places) = u8::try_from(-term.exponent) =>
-            {
-                Ok(Staged::Decimal(term.units, places))
             }
             token if self.fold.adds() => self.stage_term(batch, token, value),
             token if self.fold.needs_numbers() => self.stage_measure(batch, token, value),
             _ => stage(batch, |out| value.write(out)),
+        }
+    }
+
+    /// A value that takes no bytes of the batch.
+    #[inline(always)]
+    pub fn number(&self, token: Token) -> Option<Staged> {
+        match token {
+            _ if self.counts => Some(Staged::int(1)),
+            Token::Int(number) => self.takes_integers.then(|| Staged::int(number)),
+            _ if self.fold == Fold::Distinct => None,
+            Token::Float(number) => Some(Staged::float(number)),
+            Token::Decimal(term) if self.fold.adds() => Staged::term(term).filter(|_| self.adds_decimals),
+            Token::Duration(_) if self.fold.adds() => Staged::counted(token),
+            _ if self.fold.adds() || self.fold == Fold::Stdev => None,
+            _ => Staged::counted(token),
         }
     }
 
@@ -81,8 +88,8 @@ impl Stager {
         value: &impl Item,
     ) -> Result<Staged, Failure> {
         match token {
-            Some(Token::Bool(flag)) => return Ok(Staged::Int(flag.into())),
-            Some(Token::Duration(micros)) => return Ok(Staged::Duration(micros)),
+            Some(Token::Bool(flag)) => return Ok(Staged::int(flag.into())),
+
             Some(Token::Int(_) | Token::BigInt(_) | Token::Decimal(_)) => {
                 self.takes_integers &= !(self.runs_once && matches!(token, Some(Token::Decimal(_))));
                 return stage(batch, |out| value.write(out));
@@ -92,8 +99,8 @@ impl Stager {
         let start = batch.bytes.len();
         let staged = stage(batch, |out| value.write_term(out))?;
         Ok(match Token::peek(&batch.bytes[start..]) {
-            Token::Int(number) => Staged::Int(number),
-            Token::Float(number) => Staged::Float(number),
+            Token::Int(number) => Staged::int(number),
+            Token::Float(number) => Staged::float(number),
             other => {
                 // A sum with so long a term is likely to round.
                 let is_long = matches!(other, Token::DecimalText(_));
@@ -119,7 +126,7 @@ impl Stager {
             staged = stage(batch, |out| value.write_term(out))?;
         }
         let advice = match Token::peek(&batch.bytes[start..]) {
-            Token::Bool(flag) => return Ok(Staged::Int(flag.into())),
+            Token::Bool(flag) => return Ok(Staged::int(flag.into())),
             Token::Int(_)
             | Token::Float(_)
             | Token::BigInt(_)
@@ -145,9 +152,9 @@ fn stage(
     batch: &mut Batch,
     write: impl FnOnce(&mut Vec<u8>) -> Result<(), Failure>,
 ) -> Result<Staged, Failure> {
-    let start = batch.bytes.len() as u32;
+    let start = batch.bytes.len();
     write(&mut batch.bytes)?;
-    Ok(Staged::Bytes(start, batch.bytes.len() as u32))
+    Ok(Staged::bytes(start, batch.bytes.len()))
 }
 
 /// Returns where the key lies in the batch, and its spelling if that is not the usual one.

@@ -1,5 +1,6 @@
 //! Makes row groups of records.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
@@ -21,7 +22,7 @@ pub type RowGroup = Vec<Encoded>;
 /// One leaf column of a row group.
 pub enum Encoded {
     ByCrate(ArrowColumnChunk),
-    Strings(Bytes, ColumnCloseResult),
+    Pages(Bytes, ColumnCloseResult),
 }
 
 /// The writers of one column.
@@ -46,7 +47,7 @@ impl Writer {
     fn close(self, group: &mut RowGroup) -> Result<()> {
         match self {
             Self::Strings(writer) => {
-                writer.close().map(|(bytes, closed)| group.push(Encoded::Strings(bytes, closed)))
+                writer.close().map(|(bytes, closed)| group.push(Encoded::Pages(bytes, closed)))
             }
             Self::Leaves(writers) => writers
                 .into_iter()
@@ -127,7 +128,7 @@ impl<'a> Encoder<'a> {
         )
     }
 
-    /// Whether `extend_columns` can take arrays like these. A wide table's group is better encoded all at once.
+    /// Whether `extend_slices` can take arrays like these. A wide table's group is better encoded all at once.
     pub fn takes(&self, columns: &[ArrayRef]) -> bool {
         columns.len() <= MOST_DICTIONARIES
             && self
@@ -138,9 +139,18 @@ impl<'a> Encoder<'a> {
                 .all(|(field, column)| are_stored_alike(column.data_type(), field))
     }
 
-    pub fn extend_columns(&mut self, columns: impl Iterator<Item = ArrayRef>) -> Result<()> {
+    /// Takes some rows of each of several batches.
+    pub fn extend_slices(&mut self, slices: &[(&[ArrayRef], Range<usize>)]) -> Result<()> {
         self.encode(None)?;
-        let columns: Vec<_> = columns.collect();
+        let joined = |at: usize| {
+            let pieces: Vec<_> =
+                slices.iter().map(|(arrays, rows)| arrays[at].slice(rows.start, rows.len())).collect();
+            arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+                .map_err(|error| failure(error.into()))
+        };
+        let kept = (0..self.row_type.fields.len())
+            .filter(|&at| self.row_type.is_in_files(&self.row_type.fields[at]));
+        let columns = kept.map(joined).collect::<Result<Vec<_>>>()?;
         self.taken += columns.iter().map(weight).sum::<usize>();
         self.write(columns, None)
     }

@@ -6,7 +6,7 @@ mod repeats;
 mod strings;
 
 pub use encoder::{Encoder, RowGroup, group_bytes};
-pub use part::{ParquetPart, join};
+pub use part::{ParquetPart, join, packed, unpacked};
 
 use std::sync::Arc;
 

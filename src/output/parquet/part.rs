@@ -8,7 +8,7 @@ use bytes::Bytes;
 use parquet::arrow::encode_arrow_schema;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, KeyValue, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, KeyValue, ParquetMetaDataOptions, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
@@ -55,23 +55,7 @@ impl ParquetPart {
 
     /// Returns the file's size so far.
     pub fn append(&mut self, columns: RowGroup) -> Result<u64> {
-        let leaves = self.0.schema_descr().columns().to_vec();
-        let mut group = self.0.next_row_group().map_err(failure)?;
-        for (column, leaf) in columns.into_iter().zip(leaves) {
-            match column {
-                Encoded::ByCrate(mut chunk) => {
-                    chunk.close_mut().metadata = lean(&chunk.close().metadata, leaf)?;
-                    chunk.append_to_row_group(&mut group)
-                }
-                Encoded::Strings(bytes, mut closed) => {
-                    closed.metadata = lean(&closed.metadata, leaf)?;
-                    group.append_column(&bytes, closed)
-                }
-            }
-            .map_err(failure)?;
-        }
-        group.close().map_err(failure)?;
-        Ok(self.0.bytes_written() as u64)
+        append(&mut self.0, columns).map(|()| self.0.bytes_written() as u64)
     }
 
     /// Returns the file's size.
@@ -79,6 +63,46 @@ impl ParquetPart {
         let Counted { sink, bytes } = self.0.into_inner().map_err(failure)?;
         sink.finish().map(|()| bytes)
     }
+}
+
+fn append<W: Write + Send>(file: &mut SerializedFileWriter<W>, columns: RowGroup) -> Result<()> {
+    let leaves = file.schema_descr().columns().to_vec();
+    let mut group = file.next_row_group().map_err(failure)?;
+    for (column, leaf) in columns.into_iter().zip(leaves) {
+        match column {
+            Encoded::ByCrate(mut chunk) => {
+                chunk.close_mut().metadata = lean(&chunk.close().metadata, leaf)?;
+                chunk.append_to_row_group(&mut group)
+            }
+            Encoded::Pages(bytes, mut closed) => {
+                closed.metadata = lean(&closed.metadata, leaf)?;
+                group.append_column(&bytes, closed)
+            }
+        }
+        .map_err(failure)?;
+    }
+    group.close().map(drop).map_err(failure)
+}
+
+/// Appends a row group to `bytes`, as a file of its own, so that it can travel in a run.
+pub fn packed(bytes: Vec<u8>, group: RowGroup, row_type: &RowType) -> Result<Vec<u8>> {
+    let mut file = file_writer(bytes, &row_type.fields_in_files(), properties(None))?.0;
+    append(&mut file, group)?;
+    file.into_inner().map_err(failure)
+}
+
+/// The row group that `packed` appended, and its count of rows.
+pub fn unpacked(bytes: &[u8]) -> Result<(RowGroup, u64)> {
+    let bytes = Bytes::copy_from_slice(bytes);
+    let footer = ParquetMetaDataReader::new()
+        .with_metadata_options(Some(ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false)))
+        .parse_and_finish(&bytes)
+        .map_err(failure)?;
+    let (columns, rows) = (footer.row_group(0).columns(), footer.row_group(0).num_rows() as u64);
+    Ok((
+        columns.iter().map(|column| Encoded::Pages(bytes.clone(), closed(column.clone(), rows))).collect(),
+        rows,
+    ))
 }
 
 pub(super) fn closed(metadata: ColumnChunkMetaData, rows: u64) -> ColumnCloseResult {

@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 
 use crate::typed::short;
 
-const SAMPLE: usize = 4096;
+const SAMPLE: usize = 2048;
 
 /// Whether a flat column has too many different values to gain much from a dictionary, judging by its first values.
 pub fn are_rare(column: &ArrayRef) -> bool {
@@ -15,20 +15,31 @@ pub fn are_rare(column: &ArrayRef) -> bool {
         return false;
     }
     let (data, rows) = (column.to_data(), column.len().min(SAMPLE));
-    let cell = |row: usize| match column.data_type().primitive_width() {
+    let (kind, width, nulls) = (data.data_type(), data.data_type().primitive_width(), column.nulls());
+    let cell = |row: usize| match width {
         Some(width) => Some(&data.buffers()[0][(data.offset() + row) * width..][..width]),
-        None => match column.data_type() {
+        None => match kind {
             DataType::Utf8 => Some(column.as_string::<i32>().value(row).as_bytes()),
             DataType::LargeUtf8 => Some(column.as_string::<i64>().value(row).as_bytes()),
             DataType::Utf8View => Some(column.as_string_view().value(row).as_bytes()),
             _ => None,
         },
     };
-    let mut counts = ahash::AHashMap::<_, u32>::with_capacity(rows);
-    (0..rows).filter(|&row| column.is_valid(row)).for_each(|row| *counts.entry(cell(row)).or_default() += 1);
-    let [once, twice] = [1, 2].map(|times| counts.values().filter(|&&count| count == times).count());
+    // Values are told apart by their hashes alone, which is good enough for an estimate.
+    let (hasher, mut counts) =
+        (ahash::RandomState::with_seed(1), vec![(0_u32, 0_u32); (4 * rows).next_power_of_two()]);
+    for row in (0..rows).filter(|&row| nulls.is_none_or(|nulls| nulls.is_valid(row))) {
+        let hash = hasher.hash_one(cell(row));
+        let mut at = hash as usize & (counts.len() - 1);
+        while counts[at].1 > 0 && counts[at].0 != (hash >> 32) as u32 {
+            at = (at + 1) & (counts.len() - 1);
+        }
+        counts[at] = ((hash >> 32) as u32, counts[at].1 + 1);
+    }
+    let [never, once, twice] =
+        [0, 1, 2].map(|times| counts.iter().filter(|(_, count)| *count == times).count());
     // Chao's estimate of how many there are. Strings cost more to look up, and compress better as they are.
-    let different = counts.len() + once * once.saturating_sub(1) / (2 * twice + 2);
+    let different = counts.len() - never + once * once.saturating_sub(1) / (2 * twice + 2);
     once == rows || different > if column.data_type().is_primitive() { 32_000 } else { 10_000 }
 }
 

@@ -10,7 +10,7 @@ pub use key::Key;
 use super::order::Entry;
 use crate::runtime::Context;
 use crate::runtime::platform::prefetch;
-use crate::typed::varint;
+use crate::typed::{short, varint};
 
 /// The top byte of a slot's key is 0 if it is empty, this for a long key, or else the length plus one.
 const LONG: u64 = 0xff << 56;
@@ -81,6 +81,11 @@ impl<V: Copy + Default> Table<V> {
             worthwhile_slots,
             drained: ahash::HashSet::default(),
         }
+    }
+
+    /// Keeps to this many slots, until drained keys are seen to come back.
+    pub fn start_within(&mut self, slots: usize) {
+        self.worthwhile_slots = self.worthwhile_slots.min(slots);
     }
 
     pub fn len(&self) -> usize {
@@ -263,5 +268,5 @@ fn store(long_keys: &mut Vec<u8>, key: Key) -> u64 {
 
 #[inline(never)]
 fn is_stored(long_keys: &[u8], high: u64, key: Key) -> bool {
-    matches!(key, Key::Long(key) if high > LONG && varint::read_bytes(&mut &long_keys[(high & !LONG) as usize..]) == key)
+    matches!(key, Key::Long(key) if high > LONG && short::are_equal(varint::read_bytes(&mut &long_keys[(high & !LONG) as usize..]), key))
 }
