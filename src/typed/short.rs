@@ -106,7 +106,7 @@ pub fn are_equal(one: &[u8], other: &[u8]) -> bool {
     one.len() == other.len()
         && match one.len() {
             ..=16 => words(one) == words(other),
-            ..=32 => {
+            17..=32 => {
                 (one.first_chunk::<16>() == other.first_chunk())
                     & (one.last_chunk::<16>() == other.last_chunk())
             }
