@@ -1,7 +1,8 @@
 //! Takes whole arrays of keys and values into a `Grouper`.
 
+use super::Staged;
 use super::batch::{BATCH_PAIRS, Spelling};
-use super::fold::{Fold, Group, Staged};
+use super::fold::{Fold, Group};
 use super::grouper::{Grouper, Hooks};
 use super::numbers::estimate_distinct;
 use crate::Result;
@@ -24,12 +25,13 @@ impl Grouper {
         hooks: &mut dyn Hooks,
     ) -> Result<()> {
         match (keys, values) {
-            (Column::Int(keys), None) => return self.add_numbers(keys, |_| Staged::Int(1), task, hooks),
+            _ if self.fold == Fold::Distinct => {}
+            (Column::Int(keys), None) => return self.add_numbers(keys, |_| Staged::int(1), task, hooks),
             (Column::Int(keys), Some(Column::Int(values))) => {
-                return self.add_numbers(keys, |row| Staged::Int(values[row]), task, hooks);
+                return self.add_numbers(keys, |row| Staged::int(values[row]), task, hooks);
             }
             (Column::Int(keys), Some(Column::Float(values))) => {
-                return self.add_numbers(keys, |row| Staged::Float(values[row]), task, hooks);
+                return self.add_numbers(keys, |row| Staged::float(values[row]), task, hooks);
             }
             _ => {}
         }
@@ -44,7 +46,12 @@ impl Grouper {
                 Spelling::Staged(key.end..self.batch.bytes.len())
             });
             let value = match values.map_or(Token::Int(1), |values| values.get(row, &mut buffer)) {
-                Token::Bool(flag) if self.fold.adds() => Staged::Int(flag.into()),
+                value if self.fold == Fold::Distinct => {
+                    let start = self.batch.bytes.len() as u32;
+                    key::write_scalar(&mut self.batch.bytes, value, true).expect("an array's cell is a key");
+                    Staged::bytes(start as usize, self.batch.bytes.len())
+                }
+                Token::Bool(flag) if self.fold.needs_numbers() => Staged::int(flag.into()),
                 value => self.batch.stage(value),
             };
             self.batch.push(key, spelling, value);

@@ -32,7 +32,7 @@ pub fn first_read(context: &Context, piece: &Piece) -> Option<Range<u64>> {
         Piece::Range(_, range) if source.rows.is_some() => {
             (range.start == 0).then(|| parquet::first_read(source))
         }
-        Piece::Range(_, range) => Some(read::first_read(range, size)),
+        Piece::Range(_, range) => Some(read::first_read(source, range)),
         Piece::Whole(_) if source.split.is_none() && !source.version.is_inexact => {
             Some(0..size.min(block_bytes(context)))
         }

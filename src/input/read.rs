@@ -133,21 +133,30 @@ impl<'a> Reading<'a> {
     fn load(&mut self, source: &Arc<Source>, range: Range<u64>) -> Result<(u64, Range<usize>)> {
         let (boundary, mut size) =
             (Boundary::of(&source.reader.format, self.wants), source.size.unwrap_or(0));
-        let (Range { start: base, end }, limit) = (first_read(&range, size), self.context.record_limit());
+        let (Range { start: base, end }, limit) = (first_read(source, &range), self.context.record_limit());
         let mut filled = self.read_to(source, base, 0, end)?;
         let mut nominal_end = (range.end - base) as usize;
+        while base + (filled as u64) < size
+            && filled <= limit
+            && boundary.is_undecided(&self.buffer[..filled], nominal_end)
+        {
+            filled = self.read_to(source, base, filled, size.min(base + 2 * filled as u64))?;
+        }
         let start = match range.start {
             0 if source.reader.encoding != Encoding::Raw && self.buffer[..filled].starts_with(utf8::MARK) => {
                 utf8::MARK.len()
             }
             0 => 0,
-            _ => match boundary.next(&self.buffer[..filled], 1) {
+            _ => match boundary.next(&self.buffer[..filled], (range.start - base) as usize) {
                 Some(start) if start < nominal_end => start,
                 _ => return Ok((base, 0..0)),
             },
         };
         loop {
-            if base + filled as u64 == size && Some(size) == source.size && source.reader.format.is_lines() {
+            if base + filled as u64 == size
+                && Some(size) == source.size
+                && source.reader.format.starts_anywhere()
+            {
                 size = source.end()?;
                 // What finishes a growing file's last line belongs to the range in which that line ends.
                 if Some(range.end) == source.size {
@@ -223,8 +232,9 @@ impl<'a> Reading<'a> {
 }
 
 /// The bytes that most likely hold all records which start in `range`, and show where the first does.
-pub(super) fn first_read(range: &Range<u64>, size: u64) -> Range<u64> {
-    range.start.saturating_sub(1)..size.min(range.end + OVERSHOOT)
+pub(super) fn first_read(source: &Source, range: &Range<u64>) -> Range<u64> {
+    let lookback = Boundary::of(&source.reader.format, Wants::Records).lookback() as u64;
+    range.start.saturating_sub(lookback)..source.size.unwrap_or(0).min(range.end + OVERSHOOT)
 }
 
 /// Leaves out a byte-order mark at the start of any line, where files that were joined each have one.

@@ -1,9 +1,10 @@
 //! Makes row groups of records.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::column::writer::ColumnCloseResult;
@@ -21,7 +22,7 @@ pub type RowGroup = Vec<Encoded>;
 /// One leaf column of a row group.
 pub enum Encoded {
     ByCrate(ArrowColumnChunk),
-    Strings(Bytes, ColumnCloseResult),
+    Pages(Bytes, ColumnCloseResult),
 }
 
 /// The writers of one column.
@@ -46,7 +47,7 @@ impl Writer {
     fn close(self, group: &mut RowGroup) -> Result<()> {
         match self {
             Self::Strings(writer) => {
-                writer.close().map(|(bytes, closed)| group.push(Encoded::Strings(bytes, closed)))
+                writer.close().map(|(bytes, closed)| group.push(Encoded::Pages(bytes, closed)))
             }
             Self::Leaves(writers) => writers
                 .into_iter()
@@ -69,6 +70,8 @@ pub fn group_bytes(context: &Context) -> usize {
 pub struct Encoder<'a> {
     context: &'a Context,
     row_type: Arc<RowType>,
+    /// Those of its columns that the files hold.
+    fields: Fields,
     compression: Option<Compression>,
     builder: BatchBuilder,
     /// One for each column, from a group's first batch on.
@@ -87,6 +90,7 @@ impl<'a> Encoder<'a> {
         Self {
             context,
             row_type: Arc::clone(row_type),
+            fields: row_type.fields_in_files(),
             compression,
             builder,
             writers: Vec::new(),
@@ -117,11 +121,14 @@ impl<'a> Encoder<'a> {
         if std::mem::take(&mut self.waiting) == 0 {
             return Ok(());
         }
-        let columns = self.builder.finish()?;
-        self.write(columns, closed)
+        let columns = self.builder.finish()?.into_iter().zip(&self.row_type.fields);
+        self.write(
+            columns.filter(|(_, field)| self.row_type.is_in_files(field)).map(|(column, _)| column).collect(),
+            closed,
+        )
     }
 
-    /// Whether `extend_columns` can take arrays like these. A wide table's group is better encoded all at once.
+    /// Whether `extend_slices` can take arrays like these. A wide table's group is better encoded all at once.
     pub fn takes(&self, columns: &[ArrayRef]) -> bool {
         columns.len() <= MOST_DICTIONARIES
             && self
@@ -132,9 +139,18 @@ impl<'a> Encoder<'a> {
                 .all(|(field, column)| are_stored_alike(column.data_type(), field))
     }
 
-    pub fn extend_columns(&mut self, columns: impl Iterator<Item = ArrayRef>) -> Result<()> {
+    /// Takes some rows of each of several batches.
+    pub fn extend_slices(&mut self, slices: &[(&[ArrayRef], Range<usize>)]) -> Result<()> {
         self.encode(None)?;
-        let columns: Vec<_> = columns.collect();
+        let joined = |at: usize| {
+            let pieces: Vec<_> =
+                slices.iter().map(|(arrays, rows)| arrays[at].slice(rows.start, rows.len())).collect();
+            arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+                .map_err(|error| failure(error.into()))
+        };
+        let kept = (0..self.row_type.fields.len())
+            .filter(|&at| self.row_type.is_in_files(&self.row_type.fields[at]));
+        let columns = kept.map(joined).collect::<Result<Vec<_>>>()?;
         self.taken += columns.iter().map(weight).sum::<usize>();
         self.write(columns, None)
     }
@@ -142,7 +158,7 @@ impl<'a> Encoder<'a> {
     /// A group's last batch goes into `closed`, a column at a time, so that not all writers are full at once.
     fn write(&mut self, columns: Vec<ArrayRef>, mut closed: Option<&mut RowGroup>) -> Result<()> {
         let (mut writers, mut columns) = (std::mem::take(&mut self.writers).into_iter(), columns.into_iter());
-        for fields in self.row_type.fields.chunks(STRIP_COLUMNS) {
+        for fields in self.fields.chunks(STRIP_COLUMNS) {
             if writers.len() == 0 {
                 writers = self.start(fields, columns.as_slice())?.into_iter();
             }
@@ -215,5 +231,5 @@ fn as_built(row_type: &RowType) -> RowType {
         }
         _ => Arc::clone(field),
     };
-    RowType { fields: row_type.fields.iter().map(plain).collect(), ..*row_type }
+    RowType { fields: row_type.fields.iter().map(plain).collect(), ..row_type.clone() }
 }

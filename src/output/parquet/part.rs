@@ -3,17 +3,20 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use arrow_schema::Schema;
 use bytes::Bytes;
+use parquet::arrow::encode_arrow_schema;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, KeyValue, ParquetMetaDataOptions, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::encoder::Encoded;
 use super::{RowGroup, failure, file_writer, properties};
-use crate::formats::arrow::RowType;
+use crate::formats::arrow::{RowType, published};
+use crate::formats::hive;
 use crate::runtime::{Context, Host, Sink};
 use crate::{Error, Location, Result};
 
@@ -38,7 +41,11 @@ impl Write for Counted {
 
 impl ParquetPart {
     pub fn new(sink: Box<dyn Sink>, row_type: &RowType) -> Result<Self> {
-        Ok(Self(file_writer(Counted { sink, bytes: 0 }, &row_type.fields, properties(None))?.0))
+        let all = || encode_arrow_schema(&Schema::new(published(&row_type.fields)));
+        let record =
+            (!row_type.in_folders.is_empty()).then(|| vec![KeyValue::new(hive::SCHEMA_KEY.into(), all())]);
+        let properties = properties(None).set_key_value_metadata(record);
+        Ok(Self(file_writer(Counted { sink, bytes: 0 }, &row_type.fields_in_files(), properties)?.0))
     }
 
     /// A whole file with no rows.
@@ -46,23 +53,9 @@ impl ParquetPart {
         file_writer(Vec::new(), &row_type.fields, properties(None))?.0.into_inner().map_err(failure)
     }
 
-    pub fn append(&mut self, columns: RowGroup) -> Result<()> {
-        let leaves = self.0.schema_descr().columns().to_vec();
-        let mut group = self.0.next_row_group().map_err(failure)?;
-        for (column, leaf) in columns.into_iter().zip(leaves) {
-            match column {
-                Encoded::ByCrate(mut chunk) => {
-                    chunk.close_mut().metadata = lean(&chunk.close().metadata, leaf)?;
-                    chunk.append_to_row_group(&mut group)
-                }
-                Encoded::Strings(bytes, mut closed) => {
-                    closed.metadata = lean(&closed.metadata, leaf)?;
-                    group.append_column(&bytes, closed)
-                }
-            }
-            .map_err(failure)?;
-        }
-        group.close().map(drop).map_err(failure)
+    /// Returns the file's size so far.
+    pub fn append(&mut self, columns: RowGroup) -> Result<u64> {
+        append(&mut self.0, columns).map(|()| self.0.bytes_written() as u64)
     }
 
     /// Returns the file's size.
@@ -70,6 +63,46 @@ impl ParquetPart {
         let Counted { sink, bytes } = self.0.into_inner().map_err(failure)?;
         sink.finish().map(|()| bytes)
     }
+}
+
+fn append<W: Write + Send>(file: &mut SerializedFileWriter<W>, columns: RowGroup) -> Result<()> {
+    let leaves = file.schema_descr().columns().to_vec();
+    let mut group = file.next_row_group().map_err(failure)?;
+    for (column, leaf) in columns.into_iter().zip(leaves) {
+        match column {
+            Encoded::ByCrate(mut chunk) => {
+                chunk.close_mut().metadata = lean(&chunk.close().metadata, leaf)?;
+                chunk.append_to_row_group(&mut group)
+            }
+            Encoded::Pages(bytes, mut closed) => {
+                closed.metadata = lean(&closed.metadata, leaf)?;
+                group.append_column(&bytes, closed)
+            }
+        }
+        .map_err(failure)?;
+    }
+    group.close().map(drop).map_err(failure)
+}
+
+/// Appends a row group to `bytes`, as a file of its own, so that it can travel in a run.
+pub fn packed(bytes: Vec<u8>, group: RowGroup, row_type: &RowType) -> Result<Vec<u8>> {
+    let mut file = file_writer(bytes, &row_type.fields_in_files(), properties(None))?.0;
+    append(&mut file, group)?;
+    file.into_inner().map_err(failure)
+}
+
+/// The row group that `packed` appended, and its count of rows.
+pub fn unpacked(bytes: &[u8]) -> Result<(RowGroup, u64)> {
+    let bytes = Bytes::copy_from_slice(bytes);
+    let footer = ParquetMetaDataReader::new()
+        .with_metadata_options(Some(ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false)))
+        .parse_and_finish(&bytes)
+        .map_err(failure)?;
+    let (columns, rows) = (footer.row_group(0).columns(), footer.row_group(0).num_rows() as u64);
+    Ok((
+        columns.iter().map(|column| Encoded::Pages(bytes.clone(), closed(column.clone(), rows))).collect(),
+        rows,
+    ))
 }
 
 pub(super) fn closed(metadata: ColumnChunkMetaData, rows: u64) -> ColumnCloseResult {
