@@ -15,12 +15,14 @@ from rmr._api.aggregates import group_by
 from rmr._api.builtin import distinct, sort, sort_lines, wordcount
 from rmr._api.functions import map, mapreduce, sort_by
 from rmr._api.joins import join
+from rmr._api.loading import load
 from rmr._api.reducers import quantile, top
 from rmr._api.streaming import streaming
 from rmr._base.errors import Error, InputError, JobError
 from rmr._base.tally import BadRecord
 from rmr._core import Values
 from rmr._host.arrays import arrays
+from rmr._inputs import looking as _looking
 from rmr._inputs.csv_reader import csv
 from rmr._inputs.readers import files, jsonl, pairs, parquet, records, text
 from rmr._results.result import Result
@@ -43,6 +45,7 @@ __all__ = [
     "group_by",
     "join",
     "jsonl",
+    "load",
     "map",
     "mapreduce",
     "pairs",
@@ -60,6 +63,7 @@ __all__ = [
 
 context = _core.Context()
 _Sequence.register(Values)
+_looking.install()
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ pub mod json_reader;
 pub mod json_scanner;
 pub mod lines;
 pub mod passages;
+pub mod saved;
 pub mod text;
 pub mod utf8;
 
@@ -36,6 +37,8 @@ pub enum Format {
     Whole,
     /// The records of an earlier job, or of the host.
     Stored(Layout),
+    /// An output in rmr's own format.
+    Saved(saved::Saved),
     /// Each row has these columns, whichever of them its file has.
     Parquet {
         columns: Vec<String>,
@@ -55,6 +58,11 @@ impl Format {
     /// Whether it is text in which a reader that starts anywhere can find the next record.
     pub fn starts_anywhere(&self) -> bool {
         self.is_lines() || matches!(self, Self::Passages(_))
+    }
+
+    /// Whether its records come in frames or blocks, where no reader can start.
+    pub fn is_framed(&self) -> bool {
+        matches!(self, Self::Stored(Layout::Typed(_)) | Self::Saved(_))
     }
 
     /// Whether a record has a line number.

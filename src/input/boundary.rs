@@ -26,6 +26,7 @@ impl Boundary {
         match format {
             Format::Lines if wants == Wants::Words => Self::Word,
             Format::Stored(Layout::Typed(marker)) => Self::Frame(*marker),
+            Format::Saved(saved) => Self::Frame(saved.marker),
             Format::Stored(_) => Self::Line,
             Format::Passages(passages) => Self::Passage(passages.cutter()),
             _ if format.is_lines() => Self::Line,

@@ -20,9 +20,15 @@ pub struct Chunk<'a> {
     /// Possible only for a mapper that wants words.
     pub starts_mid_line: bool,
     pub header: &'a Arc<Header>,
+    /// In a frame, only the records whose starts are from the first of these and before the second.
+    pub starts: (usize, usize),
+    /// That on the bytes of a record.
+    pub limit: usize,
 }
 
 impl<'a> Chunk<'a> {
+    pub const ALL: (usize, usize) = (0, usize::MAX);
+
     /// How many lines start in the chunk.
     pub fn count_lines(&self) -> u64 {
         let is_open = !matches!(self.bytes.last(), None | Some(b'\n' | b'\r'));

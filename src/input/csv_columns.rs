@@ -36,8 +36,10 @@ pub fn csv_columns(context: &Context, source: &Arc<Source>) -> Result<Option<Csv
         lines_before: 0,
         starts_mid_line: false,
         header,
+        starts: Chunk::ALL,
+        limit: context.record_limit(),
     };
-    for_each_record(chunk, |record| {
+    for_each_record(chunk, &mut Default::default(), |record| {
         if let Content::Value(row) | Content::Unconverted { row, .. } = record.content
             && let View::Row(table, row) = row.view()
         {

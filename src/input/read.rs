@@ -7,15 +7,17 @@ use arrow_array::Array;
 
 use super::boundary::Boundary;
 use super::parquet::Cursor;
+use super::records::unreadable;
 use super::stream::{Portion, Stream};
-use super::{Chunk, Encoding, Piece, Source};
+use super::{Chunk, Encoding, Piece, Source, Spot, spot, write_records};
 use crate::error::{Message, message};
 use crate::formats::arrow::BatchRows;
 use crate::formats::csv::Header;
 use crate::formats::text::{self, Allowed};
-use crate::formats::{Format, lines, utf8};
+use crate::formats::{Format, lines, saved, utf8};
 use crate::runtime::Context;
-use crate::typed::{Layout, frames};
+use crate::typed::Layout;
+use crate::typed::frames::{self, Framer};
 use crate::{Error, Result};
 
 /// Read past a range's end at first, in the hope that its last record ends there.
@@ -44,6 +46,8 @@ pub struct Reading<'a> {
     oversize: Option<MutexGuard<'a, ()>>,
     /// Whoever makes a `Reading` for each split may pass this on from one to the next.
     pub cursor: Cursor,
+    /// If set, records outside it are passed over.
+    pub window: Option<Range<Spot>>,
 }
 
 /// Receives each chunk, or a line that does not decode with the reason why.
@@ -59,7 +63,18 @@ impl<'a> Reading<'a> {
             no_header: Arc::default(),
             oversize: None,
             cursor: Cursor::default(),
+            window: None,
         }
+    }
+
+    /// The rows to read, if the piece is of a table.
+    pub fn rows(&self, piece: &Piece) -> Option<Range<u64>> {
+        let rows = piece.rows()?;
+        Some(
+            self.window
+                .as_ref()
+                .map_or(rows.clone(), |window| spot::rows_within(piece.source(), rows, window)),
+        )
     }
 
     /// Reads a piece of Parquet or of a frame, and says whether it is one. `visit` gets each batch, and the piece's
@@ -70,7 +85,7 @@ impl<'a> Reading<'a> {
         visit: &mut dyn FnMut(&mut BatchRows, Range<u32>) -> Result<()>,
     ) -> Result<bool> {
         let source = piece.source();
-        match (&source.reader.format, piece.rows()) {
+        match (&source.reader.format, self.rows(piece)) {
             (Format::Parquet { columns }, Some(rows)) => {
                 self.cursor.read(self.context, source, columns, rows, visit)?
             }
@@ -119,8 +134,10 @@ impl<'a> Reading<'a> {
                     lines_before: 0,
                     starts_mid_line: matches!(before.last(), Some(b' ' | b'\t' | b'\x0c')),
                     header: source.header.as_ref().unwrap_or(&self.no_header),
+                    starts: Chunk::ALL,
+                    limit: self.context.record_limit(),
                 };
-                self.deliver(chunk, visit)?;
+                self.deliver(chunk, self.window.as_ref(), visit)?;
             }
         }
         if self.oversize.take().is_some() {
@@ -194,26 +211,71 @@ impl<'a> Reading<'a> {
         Ok(length)
     }
 
-    fn deliver_portion(&self, source: &Arc<Source>, portion: &Portion, visit: &mut Visit) -> Result<()> {
-        let Portion { bytes, offset, lines_before, starts_mid_line, header, .. } = portion;
-        let (offset, lines_before, starts_mid_line) = (*offset, *lines_before, *starts_mid_line);
-        self.deliver(
-            Chunk { bytes, source, offset, uncounted: 0, lines_before, starts_mid_line, header },
-            visit,
-        )
+    pub(super) fn deliver_portion(
+        &self,
+        source: &Arc<Source>,
+        portion: &Portion,
+        visit: &mut Visit,
+    ) -> Result<()> {
+        let &Portion { ref bytes, offset, lines_before, starts_mid_line, ref header, until, .. } = portion;
+        let (starts, limit) = (Chunk::ALL, self.context.record_limit());
+        let chunk = Chunk {
+            bytes,
+            source,
+            offset,
+            uncounted: 0,
+            lines_before,
+            starts_mid_line,
+            header,
+            starts,
+            limit,
+        };
+        self.deliver(chunk, until.map(|until| 0..until).as_ref().or(self.window.as_ref()), visit)
     }
 
-    fn deliver(&self, chunk: Chunk, visit: &mut Visit) -> Result<()> {
+    fn deliver(&self, chunk: Chunk, window: Option<&Range<Spot>>, visit: &mut Visit) -> Result<()> {
+        let (format, mut rest) = (&chunk.source.reader.format, chunk.bytes);
+        if let Format::Stored(Layout::Typed(marker)) = format
+            && !frames::are_intact(rest, marker)
+        {
+            return Err(Error::damaged(chunk.source.location.name()));
+        }
+        let is_read_by_frame = matches!(format, Format::Saved(_)) || (format.is_framed() && window.is_some());
+        if !is_read_by_frame {
+            return self.decode(window.map_or(chunk, |window| chunk.within(window, self.wants)), visit);
+        }
+        while !rest.is_empty() {
+            let offset = chunk.offset + (chunk.bytes.len() - rest.len()) as u64;
+            let bytes = match format {
+                Format::Saved(saved) => saved::take_block(&mut rest, saved),
+                _ => frames::take_frame(&mut rest),
+            };
+            let frame = Chunk { offset, ..chunk };
+            let frame = frame.with(bytes.ok_or_else(|| unreadable(frame, saved::Unreadable::Damaged))?);
+            let frame = window.map_or(frame, |window| frame.within(window, self.wants));
+            if frame.starts.0 < frame.starts.1 {
+                self.decode(frame, visit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn decode(&self, chunk: Chunk, visit: &mut Visit) -> Result<()> {
         let reader = &chunk.source.reader;
         match reader.format {
-            Format::Stored(Layout::Typed(marker)) if !frames::are_intact(chunk.bytes, &marker) => {
-                Err(Error::damaged(chunk.source.location.name()))
-            }
-            Format::Stored(_) if self.wants == Wants::Records => visit(chunk, None),
-            Format::Stored(layout) => {
-                let mut lines = Vec::new();
-                let chunk = if let Layout::Typed(_) = layout {
-                    text::write_lines(chunk.bytes, Allowed::Anything, &*self.context.host, &mut lines)?;
+            Format::Stored(_) | Format::Saved(_) if self.wants == Wants::Records => visit(chunk, None),
+            Format::Stored(_) | Format::Saved(_) => {
+                let (mut lines, mut frame) = (Vec::new(), Vec::new());
+                let chunk = if reader.format.is_framed() {
+                    let mut frames = chunk.bytes;
+                    if chunk.starts != Chunk::ALL || matches!(reader.format, Format::Saved(_)) {
+                        let mut framer = Framer::new(Default::default());
+                        framer.before_record(&mut frame);
+                        write_records(chunk, &mut frame)?;
+                        framer.close(&mut frame);
+                        frames = &frame;
+                    }
+                    text::write_lines(frames, Allowed::Anything, &*self.context.host, &mut lines)?;
                     chunk.with(&lines)
                 } else {
                     chunk

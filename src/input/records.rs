@@ -1,11 +1,14 @@
 //! A chunk's records as values: one arm here for each format.
 
+use std::ops::Range;
+
 use bumpalo::Bump;
 
 use super::{Chunk, Encoding};
 use crate::error::{Message, message};
 use crate::formats::csv::{Columns, Csv, Row, Rows};
 use crate::formats::passages::{Passages, write_with_line_feeds};
+use crate::formats::saved::{Block, Saved, Unreadable};
 use crate::formats::{Field, Format, lines, utf8};
 use crate::runtime::Counters;
 use crate::typed::{Table, Token, Value};
@@ -34,22 +37,29 @@ pub enum Content<'a> {
     Bad(&'a Message),
 }
 
-/// Returns the counts of what was passed over.
+/// What is not a record is counted in `passed`.
 #[inline(always)]
-pub fn for_each_record(chunk: Chunk, mut visit: impl FnMut(Record) -> Result<()>) -> Result<Counters> {
+pub fn for_each_record(
+    chunk: Chunk,
+    passed: &mut Counters,
+    mut visit: impl FnMut(Record) -> Result<()>,
+) -> Result<()> {
     let (bytes, reader) = (chunk.bytes, &chunk.source.reader);
     let is_raw = reader.encoding == Encoding::Raw;
     let string = |text| if is_raw { Token::Bytes(text) } else { Token::Str(text) };
     // One call of `visit` for all kinds of line keeps the loop small enough to be inlined.
     let separator = match &reader.format {
-        Format::Csv(csv) => return for_each_row(chunk, csv, visit),
+        Format::Csv(csv) => return for_each_row(chunk, csv, passed, visit),
         Format::Passages(passages) => return for_each_passage(chunk, passages, visit),
         Format::Stored(layout) => {
-            layout.for_each(bytes, |start, tokens| {
+            return layout.for_each(bytes, |start, tokens| {
+                if !(chunk.starts.0..chunk.starts.1).contains(&start) {
+                    return Ok(());
+                }
                 visit(Record { start, text: None, content: Content::Value(Value::encoded(tokens)) })
-            })?;
-            return Ok(Counters::default());
+            });
         }
+        Format::Saved(saved) => return for_each_saved(chunk, saved, visit),
         Format::Whole => {
             let arena = Bump::new();
             let start = if is_raw {
@@ -59,7 +69,7 @@ pub fn for_each_record(chunk: Chunk, mut visit: impl FnMut(Record) -> Result<()>
             };
             let text = decoded(chunk, bytes, &arena);
             let content = text.as_ref().map_or_else(Content::Bad, |text| Content::File(string(text)));
-            return visit(Record { start, text: Some(bytes), content }).map(|()| Counters::default());
+            return visit(Record { start, text: Some(bytes), content });
         }
         Format::Pairs { separator } => Some(Field::new(1, Some(separator))),
         Format::Lines | Format::JsonLines | Format::Parquet { .. } | Format::Frame | Format::Arrays => None,
@@ -79,15 +89,57 @@ pub fn for_each_record(chunk: Chunk, mut visit: impl FnMut(Record) -> Result<()>
             }
         };
         visit(Record { start, text: Some(line), content })
-    })?;
-    Ok(Counters::default())
+    })
+}
+
+/// Appends the tokens of each stored or saved record.
+pub fn write_records(chunk: Chunk, out: &mut Vec<u8>) -> Result<()> {
+    for_each_record(chunk, &mut Counters::default(), |record| {
+        if let Content::Value(value) = record.content {
+            value.write(out);
+        }
+        Ok(())
+    })
+}
+
+/// The chunk's one block, and those of its rows that are the chunk's. A row's start is one more than its number.
+pub fn saved_block(chunk: Chunk, saved: &Saved) -> Result<(Block, Range<u32>)> {
+    let block = Block::read(chunk.bytes, saved, chunk.limit).map_err(|why| unreadable(chunk, why))?;
+    let row = |start: usize| start.saturating_sub(1).min(block.count as usize) as u32;
+    let rows = row(chunk.starts.0)..row(chunk.starts.1);
+    Ok((block, rows))
+}
+
+pub(super) fn unreadable(chunk: Chunk, why: Unreadable) -> Error {
+    chunk.source.error(
+        None,
+        match why {
+            Unreadable::Damaged => message!(
+                "the block at byte {} is damaged; restore the output from a copy, or run its job again",
+                chunk.offset
+            ),
+            Unreadable::HasPickle => message!(
+                "it holds a pickle, which can run any code; if you trust its writer, pass `allow_pickle=True`"
+            ),
+            Unreadable::TooLarge => message!("a block is too large for the memory budget; raise `memory=`"),
+        },
+    )
+}
+
+fn for_each_saved(chunk: Chunk, saved: &Saved, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+    let (block, rows) = saved_block(chunk, saved)?;
+    block.try_for_each(
+        rows,
+        #[inline(always)]
+        |row, value| visit(Record { start: row as usize + 1, text: None, content: Content::Value(value) }),
+    )
 }
 
 fn for_each_passage(
     chunk: Chunk,
     passages: &Passages,
     mut visit: impl FnMut(Record) -> Result<()>,
-) -> Result<Counters> {
+) -> Result<()> {
     let (mut arena, mut joined, is_raw) =
         (Bump::new(), Vec::new(), chunk.source.reader.encoding == Encoding::Raw);
     let too_hard = |at| {
@@ -109,18 +161,22 @@ fn for_each_passage(
             text: Some(text),
             content: own.as_ref().map_or_else(Content::Bad, |own| Content::Value(*own)),
         })
-    })?;
-    Ok(Counters::default())
+    })
 }
 
-fn for_each_row(chunk: Chunk, csv: &Csv, mut visit: impl FnMut(Record) -> Result<()>) -> Result<Counters> {
+fn for_each_row(
+    chunk: Chunk,
+    csv: &Csv,
+    passed: &mut Counters,
+    mut visit: impl FnMut(Record) -> Result<()>,
+) -> Result<()> {
     let (bytes, header, mut arena) = (chunk.bytes, &**chunk.header, Bump::new());
     let is_raw = chunk.source.reader.encoding == Encoding::Raw;
     let in_names = header.names.iter().flatten().try_for_each(|name| decoded(chunk, name, &arena).map(drop));
     in_names.map_err(|cause| chunk.source.error(Some(1), cause))?;
     let columns = Columns::new(csv, header, is_raw).map_err(|cause| chunk.source.error(None, cause))?;
     let (is_list, is_clean) = (header.names.is_empty(), is_raw || simdutf8::basic::from_utf8(bytes).is_ok());
-    let (mut rows, mut passed) = (Rows::new(header.grammar, bytes), Counters::default());
+    let mut rows = Rows::new(header.grammar, bytes);
     let mut has_used_arena = true;
     while let Some(row) = rows.next() {
         if std::mem::take(&mut has_used_arena) {
@@ -164,7 +220,7 @@ fn for_each_row(chunk: Chunk, csv: &Csv, mut visit: impl FnMut(Record) -> Result
         };
         visit(Record { start: span.start, text: Some(&bytes[span]), content })?;
     }
-    Ok(passed)
+    Ok(())
 }
 
 /// Checks or mends bytes that were not checked with their chunk, because their record may span lines.

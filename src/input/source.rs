@@ -80,6 +80,11 @@ pub struct Source {
     /// If set, the source is just this split of its file, and goes whole to one command.
     pub split: Option<HadoopSplit>,
     pub reader: Arc<Reader>,
+    /// For a table, how many of its first rows are read. For anything else, how many records of its whole input are.
+    pub limit: Option<u64>,
+    /// In a job that can be resumed: its place among the sources, and what earlier runs have mapped of it, in order.
+    pub number: u32,
+    pub done: Vec<Range<super::Spot>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -133,6 +138,9 @@ impl Source {
             first_row: 0,
             part: None,
             split: None,
+            limit: None,
+            number: 0,
+            done: Vec::new(),
             reader: Arc::clone(reader),
         }
     }
@@ -150,7 +158,8 @@ impl Source {
 
     /// The file as its user knows it. Stored records and those in memory have none.
     pub fn path(&self) -> Option<std::ffi::OsString> {
-        let is_known = self.location != Location::Memory && !matches!(self.reader.format, Format::Stored(_));
+        let is_known = self.location != Location::Memory
+            && !matches!(self.reader.format, Format::Stored(_) | Format::Saved(_));
         is_known.then(|| self.location.name())
     }
 
@@ -162,7 +171,14 @@ impl Source {
         if let Some(rows) = &self.rows {
             return Some(rows.weight);
         }
-        self.size.map(|size| self.split.as_ref().map_or(size, |split| split.range.end - split.range.start))
+        self.size
+            .filter(|_| self.limit.is_none())
+            .map(|size| self.split.as_ref().map_or(size, |split| split.range.end - split.range.start))
+    }
+
+    /// Whether earlier runs have mapped all of it.
+    pub fn is_done(&self) -> bool {
+        self.done.first() == Some(&self.spots())
     }
 
     /// A guess at the size once decompressed.
@@ -172,14 +188,15 @@ impl Source {
 
     fn rows_in(&self, bytes: &Range<u64>) -> Option<Range<u64>> {
         let row = |rows: &Rows, byte: u64| {
-            (u128::from(byte) * u128::from(rows.count) / u128::from(rows.weight.max(1))) as u64
+            (u128::from(byte) * u128::from(rows.count.min(self.limit.unwrap_or(u64::MAX)))
+                / u128::from(rows.weight.max(1))) as u64
         };
         self.rows.as_ref().map(|rows| row(rows, bytes.start)..row(rows, bytes.end))
     }
 
     /// Whether a reader can start in the middle. A file that would be misread is left to a stream, which says why.
     pub fn is_seekable(&self, host: &dyn Host) -> Result<bool> {
-        if self.size.is_none() || self.archive().is_some() || self.version.is_inexact {
+        if self.stored_bytes().is_none() || self.archive().is_some() || self.version.is_inexact {
             return Ok(false);
         }
         let Reader { format, encoding, .. } = &*self.reader;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::read::CHUNK_BYTES;
 use super::stream::Stream;
-use super::{Piece, Source, Wants, ahead, bzip2_blocks};
+use super::{Piece, Source, Wants, ahead, bzip2_blocks, limit};
 use crate::runtime::{Context, Expected, Host};
 use crate::{Location, Result};
 
@@ -54,13 +54,16 @@ enum Units {
     Batch(Vec<(Arc<Source>, Option<Range<u64>>)>),
     /// A unit for each step through the range.
     Ranges { source: Arc<Source>, range: Range<u64>, step: u64 },
-    /// One unit, cut as it is read.
-    Stream(Arc<Source>),
+    /// One unit, cut as it is read. It is one source, or all those of an input that has a limit.
+    Stream(VecDeque<Arc<Source>>),
 }
 
 struct OpenStream {
     unit: u64,
-    source: Arc<Source>,
+    /// The first is being read.
+    sources: VecDeque<Arc<Source>>,
+    /// How many more records may be read, if there is a limit.
+    left: Option<u64>,
     /// `None` until the first turn.
     stream: Option<Stream>,
     cuts: u64,
@@ -112,6 +115,7 @@ impl Splits {
         sizes: SplitSizes,
     ) -> Result<Self> {
         let split_bytes = sizes.usual;
+        let pieces = pieces.into_iter().filter(|piece| !piece.source().is_done()).collect();
         let pieces = super::csv_ranges::cut(context, pieces, split_bytes, workers)?;
         let is_remote = |source: &Source| matches!(source.location, Location::Remote(_));
         let has_remote = pieces.iter().any(|piece| is_remote(piece.source()));
@@ -137,10 +141,11 @@ impl Splits {
                 || source.expected_bytes().is_some_and(|bytes| bytes <= most)
         };
         let ranges = seekable_ranges(&*context.host, &pieces, is_small)?;
-        let sized = pieces
-            .iter()
-            .zip(ranges)
-            .map(|(piece, range)| (Arc::clone(piece.source()), range, is_small(piece.source())));
+        let sized = pieces.iter().map(Piece::source).zip(ranges).flat_map(|(source, range)| {
+            let ranges =
+                range.map_or(vec![None], |range| source.remaining(range).into_iter().map(Some).collect());
+            ranges.into_iter().map(|range| (Arc::clone(source), range, is_small(source)))
+        });
         let (mut units, mut count, mut batch_weight) = (Vec::new(), 0, 0);
         for (source, range, is_small) in sized {
             let (first, step) = (count, step_of(&source));
@@ -168,9 +173,14 @@ impl Splits {
             } else if let Some(range) = range {
                 count += (range.end - range.start).div_ceil(step);
                 units.push((first, Units::Ranges { source, range, step }));
+            } else if let Some((_, Units::Stream(earlier))) = units.last_mut()
+                && source.limit.is_some()
+                && earlier[0].reader.input == source.reader.input
+            {
+                earlier.push_back(source);
             } else {
                 count += 1;
-                units.push((first, Units::Stream(source)));
+                units.push((first, Units::Stream([source].into())));
             }
         }
         let edge = |worker: usize| (count * worker as u64).div_ceil(workers as u64);
@@ -245,12 +255,12 @@ impl Splits {
                 let start = range.start + (unit - first) * step;
                 vec![Piece::Range(Arc::clone(source), start..range.end.min(start + step))]
             }
-            (_, Units::Stream(source)) => vec![Piece::Whole(Arc::clone(source))],
+            (_, Units::Stream(sources)) => vec![Piece::Whole(Arc::clone(&sources[0]))],
         }
     }
 
     fn begin(&self, unit: u64, owner: &mut Worker) -> Turn {
-        let (_, Units::Stream(source)) = self.units_of(unit) else {
+        let (_, Units::Stream(sources)) = self.units_of(unit) else {
             return Turn::Split(Split {
                 position: (unit, 0),
                 next: (unit + 1, 0),
@@ -259,7 +269,8 @@ impl Splits {
         };
         let open = OpenStream {
             unit,
-            source: Arc::clone(source),
+            sources: sources.clone(),
+            left: sources[0].limit,
             stream: None,
             cuts: 0,
             last_reader: None,
@@ -272,21 +283,28 @@ impl Splits {
     fn cut(&self, context: &Context, open: &mut OpenStream) -> Result<Split> {
         // A failure leaves the stream over, so that nobody else reads on after it.
         open.is_over = true;
-        let mut stream = open.stream.take().map_or_else(
-            || Stream::open(context, &open.source, self.wants, Some(&self.decoders), Vec::new()),
-            Ok,
-        )?;
+        let source = Arc::clone(&open.sources[0]);
+        // Lines are counted whole.
+        let wants = if open.left.is_some() { Wants::Lines } else { self.wants };
+        let mut stream = open
+            .stream
+            .take()
+            .map_or_else(|| Stream::open(context, &source, wants, Some(&self.decoders), Vec::new()), Ok)?;
         // Workers that take turns make a run of each cut, so cuts grow with the stream.
         let largest = if open.is_shared { self.sizes.largest } else { 0 }.max(CHUNK_BYTES as u64);
-        let least = if open.source.size.is_some() { self.sizes.usual } else { self.sizes.first };
+        let least = if source.stored_bytes().is_some() { self.sizes.usual } else { self.sizes.first };
         let length = (stream.offset() / 4).min(largest).max(least);
-        let portion = stream.next(context, length as usize, Vec::new())?;
+        let mut portion = stream.next(context, length as usize, Vec::new())?;
         let position = (open.unit, open.cuts);
         open.cuts += 1;
-        open.is_over = stream.is_finished();
-        open.stream = Some(stream).filter(|_| !open.is_over);
+        if let Some(left) = &mut open.left {
+            limit::count(context, &source, &mut portion, left)?;
+        }
+        open.sources.drain(..usize::from(stream.is_finished()));
+        open.is_over = open.sources.is_empty() || open.left == Some(0);
+        open.stream = Some(stream).filter(|stream| !open.is_over && !stream.is_finished());
         let next = if open.is_over { (open.unit + 1, 0) } else { (open.unit, open.cuts) };
-        Ok(Split { position, next, pieces: vec![Piece::Portion(Arc::clone(&open.source), portion)] })
+        Ok(Split { position, next, pieces: vec![Piece::Portion(source, portion)] })
     }
 }
 

@@ -4,7 +4,7 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::sync::OnceLock;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,8 @@ pub struct Stamp {
     id: u64,
     modified: SystemTime,
     size: u64,
+    /// When anything about it last changed, which no program can set, where the system says.
+    pub changed: Option<Duration>,
     /// A checksum of the blocks, which tells a file that grew from one that was written afresh.
     #[serde(with = "once")]
     sample: OnceLock<u32>,
@@ -40,8 +42,14 @@ impl Stamp {
             id: platform::file_id(metadata),
             modified,
             size: metadata.len(),
+            changed: platform::change_time(metadata),
             sample: OnceLock::new(),
         })
+    }
+
+    /// What differs once the file has been edited or replaced.
+    pub fn identity(&self) -> impl Serialize + use<> {
+        (self.id, self.modified, self.size, self.changed)
     }
 
     /// Must come before a file is read in more than one go. It is too late once the file has changed.

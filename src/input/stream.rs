@@ -30,6 +30,10 @@ pub struct Portion {
     /// How much of the source, as stored, was read to get it.
     pub stored_bytes: u64,
     pub header: Arc<Header>,
+    pub is_first: bool,
+    pub is_last: bool,
+    /// Where its input's `limit` falls, if that is in it.
+    pub until: Option<super::Spot>,
 }
 
 pub struct Stream {
@@ -66,8 +70,10 @@ impl Stream {
             reader = archive.decode(reader, threads, window).map_err(|error| failure(source, error))?;
         }
         buffer.clear();
-        let (boundary, ahead) =
-            (Boundary::of(&source.reader.format, wants), Portion { bytes: buffer, ..Portion::default() });
+        let (boundary, ahead) = (
+            Boundary::of(&source.reader.format, wants),
+            Portion { bytes: buffer, is_first: true, ..Portion::default() },
+        );
         let mut stream = Self {
             source: Arc::clone(source),
             boundary,
@@ -240,11 +246,12 @@ impl Stream {
             offset: offset + end as u64,
             lines_before: lines_before + if self.is_finished { 0 } else { lines::count_endings(bytes) },
             starts_mid_line: !matches!(bytes.last(), Some(b'\n' | b'\r')),
-            stored_bytes: 0,
             header: Arc::clone(header),
+            ..Portion::default()
         };
         Ok(Portion {
             stored_bytes: self.stored_bytes.swap(0, Relaxed),
+            is_last: self.is_finished,
             ..std::mem::replace(&mut self.ahead, next)
         })
     }

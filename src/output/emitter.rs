@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::parquet::{Encoder, RowGroup, unpacked};
-use super::{Style, Target};
+use super::{OutputFormat, Style, Target};
 use crate::Result;
 use crate::runtime::{Context, Counters};
 use crate::typed::Layout;
+use crate::typed::digest::Digest;
 use crate::typed::frames::Framer;
 
 /// A parcel stays in the second-level cache while it is filled and formatted.
@@ -19,6 +20,7 @@ pub struct Parcel {
     pub records: u64,
     pub stored: Vec<u8>,
     pub rendered: Rendered,
+    pub digest: Digest,
 }
 
 /// What the part file gets.
@@ -48,6 +50,8 @@ pub struct Emitter<'a> {
     /// For Parquet, which is never stored as it is written, a parcel is a whole row group.
     encoder: Option<Encoder<'a>>,
     parcel_bytes: usize,
+    /// Of the parcel that was last rendered.
+    digest: Digest,
     folder: Arc<str>,
     part: u32,
     total: Option<u64>,
@@ -80,6 +84,7 @@ impl<'a> Emitter<'a> {
             },
             encoder,
             parcel_bytes: target.style().map_or(PARCEL_BYTES, Style::parcel_bytes),
+            digest: Digest::default(),
             folder: Arc::default(),
             part: 0,
             total: numbering.map(|numbering| numbering.total),
@@ -152,6 +157,7 @@ impl<'a> Emitter<'a> {
             records,
             stored,
             rendered,
+            digest: self.digest,
         })?;
         Ok(())
     }
@@ -191,6 +197,19 @@ impl<'a> Emitter<'a> {
         }
         if let Some(framer) = &mut self.framer {
             framer.close(&mut self.bytes);
+        }
+        match self.target.style() {
+            Some(style) if style.format == OutputFormat::Rmr => {
+                let block = style.block(self.target.layout, &self.bytes, &self.context.settings.marker)?;
+                self.counters.seen.extend(block.has_pickles.then(|| ("saved pickle", String::new())));
+                self.digest = block.digest;
+                return Ok(Some(Rendered::Bytes(block.bytes)));
+            }
+            Some(style) if style.digests => {
+                self.digest = Digest::default();
+                self.bytes.split_inclusive(|&byte| byte == b'\n').for_each(|line| self.digest.add(line));
+            }
+            _ => {}
         }
         let render = |style: &Style| style.render(self.target.layout, &self.bytes, &*self.context.host);
         Ok(Some(

@@ -9,6 +9,7 @@ use super::segments::create_segment;
 use super::{PartFiles, Target};
 use crate::error::message;
 use crate::runtime::{Context, Counters, Sink};
+use crate::typed::digest::Digest;
 use crate::{Error, Result};
 
 /// A part's number has five digits.
@@ -23,6 +24,7 @@ pub struct Part {
     pub records: u64,
     pub stored_bytes: u64,
     pub output_bytes: u64,
+    pub digest: Digest,
 }
 
 pub struct Parts<'a> {
@@ -54,7 +56,7 @@ impl<'a> Parts<'a> {
 
     /// Returns the parcel's buffer, empty.
     pub fn write(&mut self, parcel: Parcel) -> Result<Vec<u8>> {
-        let Parcel { folder, part, records, mut stored, rendered } = parcel;
+        let Parcel { folder, part, records, mut stored, rendered, digest } = parcel;
         let is_full = |last: &Part| {
             self.target
                 .output
@@ -66,6 +68,7 @@ impl<'a> Parts<'a> {
         }
         let part = self.parts.last_mut().unwrap();
         part.records += records;
+        part.digest.join(digest);
         if let Some(store) = &mut self.store {
             store.write(&stored)?;
             part.stored_bytes += stored.len() as u64;
@@ -87,7 +90,15 @@ impl<'a> Parts<'a> {
         self.close()?;
         let is_cut = self.target.style().is_some_and(|style| style.part_bytes.is_some());
         let serial = if is_cut || !folder.is_empty() { self.parts.len() as u32 } else { part };
-        let mut new = Part { folder, number: part, serial, records: 0, stored_bytes: 0, output_bytes: 0 };
+        let mut new = Part {
+            folder,
+            number: part,
+            serial,
+            records: 0,
+            stored_bytes: 0,
+            output_bytes: 0,
+            digest: Digest::default(),
+        };
         if let Some(prefix) = &self.target.store {
             self.store = Some(prefix.with_suffix(&format!("{serial:05}")).create(&*self.context.host)?);
         }

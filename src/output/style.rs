@@ -10,9 +10,10 @@ use super::parquet::{Encoder, ParquetPart, group_bytes};
 use crate::Result;
 use crate::formats::arrow::RowType;
 use crate::formats::text::{self, Allowed};
-use crate::formats::{csv, json};
+use crate::formats::{csv, json, saved};
 use crate::runtime::{Context, Host};
 use crate::typed::Layout;
+use crate::typed::frames::{self, Marker};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +24,7 @@ pub enum OutputFormat {
     #[serde(rename = "excel-csv")]
     ExcelCsv,
     Parquet,
+    Rmr,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -40,10 +42,12 @@ pub struct Style {
     /// Parquet and CSV have this, and no other format does.
     pub row_type: Option<Arc<RowType>>,
     pub part_bytes: Option<u64>,
+    /// Whether parts of plain lines get a digest, as those of rmr's own format always do.
+    pub digests: bool,
 }
 
 impl OutputFormat {
-    pub const ALL: [Self; 5] = [Self::Text, Self::Jsonl, Self::Csv, Self::ExcelCsv, Self::Parquet];
+    pub const ALL: [Self; 6] = [Self::Text, Self::Jsonl, Self::Csv, Self::ExcelCsv, Self::Parquet, Self::Rmr];
 
     /// What follows a part's number in its name.
     pub fn suffix(self, compression: Option<Compression>) -> String {
@@ -53,6 +57,7 @@ impl OutputFormat {
             Self::Jsonl => format!(".jsonl{archive}"),
             Self::Csv | Self::ExcelCsv => format!(".csv{archive}"),
             Self::Parquet => ".parquet".into(),
+            Self::Rmr => ".rmr".into(),
         }
     }
 }
@@ -74,6 +79,7 @@ impl Style {
     pub fn empty_part(&self) -> Result<Vec<u8>> {
         match self.parquet() {
             Some(row_type) => ParquetPart::empty(row_type),
+            None if self.format == OutputFormat::Rmr => Ok(Vec::new()),
             None => Ok(self
                 .header()
                 .or(self.compression.map(|compression| compression.member(&[])))
@@ -98,6 +104,23 @@ impl Style {
 
     pub fn encoder<'a>(&self, context: &'a Context) -> Option<Encoder<'a>> {
         self.parquet().map(|row_type| Encoder::new(context, row_type, self.compression))
+    }
+
+    /// The records as a block of rmr's own format.
+    pub fn block(&self, layout: Layout, records: &[u8], marker: &Marker) -> Result<saved::Written> {
+        let member = self
+            .compression
+            .map(|own| (matches!(own, Compression::Gzip), move |bytes: &[u8]| own.member(bytes)));
+        let compress = member.as_ref().map(|(is_gzip, member)| (*is_gzip, member as _));
+        if let Layout::Typed(_) = layout {
+            return Ok(saved::write_block(frames::contents(records), marker, compress));
+        }
+        let mut tokens = Vec::with_capacity(2 * records.len());
+        layout.for_each_line(records, true, |line| {
+            line.write(&mut tokens);
+            Ok(())
+        })?;
+        Ok(saved::write_block(std::iter::once(&tokens[..]), marker, compress))
     }
 
     /// The records as a part file of text holds them, or `None` if that is how they are already.

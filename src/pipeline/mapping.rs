@@ -1,6 +1,6 @@
 //! The map phase: each thread takes splits, and gives runs or stored stretches.
 
-use super::{Job, MapTask, Needs, Stretch};
+use super::{Job, Journal, MapTask, Needs, Stretch};
 use crate::input::{BadRecords, Position, Reading, Supply, count_lines};
 use crate::runtime::Context;
 use crate::shuffle::Run;
@@ -16,11 +16,20 @@ pub struct Mapped {
     pub bad_records: BadRecords,
 }
 
-pub fn map(context: &Context, job: &dyn Job, supply: &dyn Supply, store: &Location) -> Result<Mapped> {
-    let tasks = context.map((0..context.threads()).collect(), |worker| {
-        let mut task = MapTask::new(context, store);
-        map_splits(job, supply, worker, &mut task).map(|()| task)
-    })?;
+pub fn map(
+    context: &Context,
+    job: &dyn Job,
+    supply: &dyn Supply,
+    store: &Location,
+    journal: Option<&Journal>,
+) -> Result<Mapped> {
+    let map = || {
+        context.map((0..context.threads()).collect(), |worker| {
+            let mut task = MapTask::new(context, store, journal);
+            map_splits(job, supply, worker, &mut task).map(|()| task)
+        })
+    };
+    let tasks = journal.map_or_else(map, |journal| journal.ticking(map))?;
     let mut mapped = Mapped::default();
     for task in tasks {
         context.add(task.counters);
@@ -41,13 +50,24 @@ fn map_splits(job: &dyn Job, supply: &dyn Supply, worker: usize, task: &mut MapT
     let (mut mapper, mut reading, mut expected) =
         (job.mapper(context), Reading::new(context, wants, is_text), None);
     while let Some(split) = supply.next(context, worker)? {
-        if expected.is_none() || (is_ordered && expected != Some(split.position)) {
-            mapper.seal(task)?;
-            task.stretch = split.position;
+        if task.journal.is_some() {
+            split
+                .pieces
+                .into_iter()
+                .try_for_each(|piece| task.map_rest(&mut *mapper, piece, &mut reading, is_ordered))?;
+        } else {
+            if expected.is_none() || (is_ordered && expected != Some(split.position)) {
+                mapper.seal(task)?;
+                task.stretch = split.position;
+            }
+            (task.position, expected) = (split.position, Some(split.next));
+            split.pieces.into_iter().try_for_each(|piece| mapper.map(piece, &mut reading, task))?;
         }
-        (task.position, expected) = (split.position, Some(split.next));
-        split.pieces.into_iter().try_for_each(|piece| mapper.map(piece, &mut reading, task))?;
         context.check()?;
     }
-    mapper.seal(task)
+    mapper.seal(task)?;
+    match (task.journal, task.covered.last()) {
+        (Some(journal), Some(last)) if journal.keeps_all || task.is_due() => task.checkpoint(last.end),
+        _ => Ok(()),
+    }
 }

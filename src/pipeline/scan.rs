@@ -5,9 +5,10 @@ use arrow_array::ArrayRef;
 use crate::Result;
 use crate::formats::Format;
 use crate::formats::arrow::{BatchBuilder, Observation, Observer, RowType, Wishes};
-use crate::input::{Piece, Position, Reading, Split, Splits, Supply, Wants};
+use crate::input::{Piece, Position, Reading, Split, Splits, Supply, Wants, write_records};
 use crate::runtime::Context;
 use crate::typed::column::Collected;
+use crate::typed::digest::Digest;
 use crate::typed::{Layout, Lookup, Table, Token, Value, frames, token};
 
 const SPLITS_PER_BATCH: usize = 32;
@@ -61,7 +62,11 @@ pub fn for_each_stretch(
                 )?;
                 visit(&records)
             }
-            _ => unreachable!("a result is stored"),
+            _ => {
+                records.clear();
+                write_records(chunk, &mut records)?;
+                visit(&records)
+            }
         })?;
     }
     Ok(())
@@ -103,6 +108,12 @@ pub(super) fn fold<T: Default + Send>(
             Ok(())
         })
     })
+}
+
+pub fn digest(context: &Context, plan: &Splits) -> Result<Digest> {
+    let mut all = Digest::default();
+    fold(context, plan, Digest::add)?.into_iter().for_each(|next| all.join(next));
+    Ok(all)
 }
 
 /// What the records show of their columns.

@@ -6,9 +6,10 @@ use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::journal::by_stretch;
 use super::mapping::{Mapped, map};
 use super::writing::{self, Ranges, Reduction};
-use super::{Needs, Work};
+use super::{Journal, Needs, Work};
 use crate::input::{Piece, Position, SplitSizes, Splits, Supply, Wants, count_lines};
 use crate::output::{Numbering, Part, Target};
 use crate::runtime::{Call, Context, Host, Settings};
@@ -113,23 +114,24 @@ impl State {
     }
 
     /// A job with no shuffle stores its records in files whose names start with `store`.
-    pub fn map(&self, supply: &dyn Supply, store: &Location) -> Result<()> {
+    pub fn map(&self, supply: &dyn Supply, store: &Location, journal: Option<&Journal>) -> Result<()> {
         let job = self.work.as_ref().expect("this engine has a job").job();
-        *self.mapped() = map(&self.context, job, supply, store)?;
+        *self.mapped() = map(&self.context, job, supply, store, journal)?;
         Ok(())
     }
 
     /// Writes one run for each unbroken stretch of input, or one in all, for other processes to read.
     pub fn export(&self, prefix: &Location, as_one: bool) -> Result<Vec<(Position, Outline)>> {
-        let (mut runs, mut outlines) =
-            (std::mem::take(&mut self.mapped().runs).into_iter().peekable(), Vec::new());
-        while let Some(&(start, _)) = runs.peek() {
-            let stretch = std::iter::from_fn(|| runs.next_if(|(other, _)| as_one || *other == start))
-                .map(|(_, run)| run);
-            let location = prefix.with_suffix(&outlines.len().to_string());
-            outlines.push((start, export(&self.context, stretch.collect(), KeyRange::default(), location)?));
+        let mut runs = std::mem::take(&mut self.mapped().runs);
+        if let (true, Some(&(first, _))) = (as_one, runs.first()) {
+            runs.iter_mut().for_each(|(start, _)| *start = first);
         }
-        Ok(outlines)
+        self.context.map(by_stretch(runs).into_iter().enumerate().collect(), |(number, (start, runs))| {
+            Ok((
+                start,
+                export(&self.context, runs, KeyRange::default(), prefix.with_suffix(&number.to_string()))?,
+            ))
+        })
     }
 
     pub fn open(&self, share: Share) -> Result<()> {
@@ -139,27 +141,35 @@ impl State {
         Ok(())
     }
 
-    /// Uses the runs or the splits up.
-    fn ranges(&self) -> Result<Box<dyn Ranges + '_>> {
+    /// Uses the runs or the splits up, unless `work` is cancelled.
+    fn with_ranges<T>(&self, work: impl FnOnce(&dyn Ranges) -> Result<T>) -> Result<T> {
         let Some(Work::Shuffled(job)) = &self.work else {
             let splits = std::iter::from_fn(|| self.splits().next(&self.context, 0).transpose());
-            return Ok(Box::new(splits.collect::<Result<Vec<_>>>()?));
+            return work(&splits.collect::<Result<Vec<_>>>()?);
         };
         let runs = std::mem::take(&mut self.mapped().runs).into_iter().map(|(_, run)| run).collect();
-        Ok(Box::new(Reduction::new(
-            &self.context,
-            &**job,
-            runs,
-            std::mem::take(&mut self.range.lock().unwrap()),
-        )?))
+        let reduction =
+            Reduction::new(&self.context, &**job, runs, std::mem::take(&mut self.range.lock().unwrap()))?;
+        let outcome = work(&reduction);
+        if let Err(Error::Cancelled) = outcome {
+            // As stretches, they can be exported by all threads.
+            let together = reduction.runs.len().div_ceil(self.context.threads());
+            self.mapped().runs = reduction
+                .runs
+                .into_iter()
+                .enumerate()
+                .map(|(at, run)| ((0, (at / together) as u64), run))
+                .collect();
+        }
+        outcome
     }
 
     /// How many records `write` would give in its place.
     pub fn count(&self) -> Result<u64> {
-        Ok(writing::count(&self.context, &*self.ranges()?)?.iter().sum())
+        Ok(self.with_ranges(|ranges| writing::count(&self.context, ranges))?.iter().sum())
     }
 
     pub fn write(&self, target: &Target, place: Option<Numbering>) -> Result<Vec<Part>> {
-        writing::write(&self.context, &*self.ranges()?, target, self.is_numbered(), place)
+        self.with_ranges(|ranges| writing::write(&self.context, ranges, target, self.is_numbered(), place))
     }
 }

@@ -1,11 +1,13 @@
 //! What one thread has made of its splits.
 
-use super::stretch::Stretch;
+use std::ops::Range;
+
+use super::{Journal, Stretch};
 use crate::error::BadRecord;
-use crate::input::{BadRecords, Chunk, Piece, Position, Reading};
+use crate::input::{BadRecords, Chunk, Piece, Position, Reading, Record, Spot, for_each_record};
 use crate::runtime::{Context, Counters};
 use crate::shuffle::Run;
-use crate::{Location, Result};
+use crate::{Error, Location, Result};
 
 pub struct MapTask<'a> {
     pub context: &'a Context,
@@ -18,12 +20,28 @@ pub struct MapTask<'a> {
     pub(super) bad_records: BadRecords,
     pub(super) stretch: Position,
     pub(super) position: Position,
+    pub(super) journal: Option<&'a Journal>,
+    /// With a journal: its ticks at the last checkpoint, and what has been mapped since.
+    pub(super) ticks: u32,
+    pub(super) covered: Vec<Range<Spot>>,
 }
 
 impl<'a> MapTask<'a> {
-    pub(super) fn new(context: &'a Context, store: &'a Location) -> Self {
-        let (counters, runs, stretches, bad_records) = Default::default();
-        Self { context, counters, runs, stretches, store, bad_records, stretch: (0, 0), position: (0, 0) }
+    pub(super) fn new(context: &'a Context, store: &'a Location, journal: Option<&'a Journal>) -> Self {
+        let (counters, runs, stretches, bad_records, stretch, position, covered) = Default::default();
+        Self {
+            context,
+            counters,
+            runs,
+            stretches,
+            store,
+            bad_records,
+            stretch,
+            position,
+            journal,
+            ticks: 0,
+            covered,
+        }
     }
 
     pub fn add(&mut self, run: Option<Run>) {
@@ -47,6 +65,31 @@ impl<'a> MapTask<'a> {
         })?;
         self.advance(size);
         Ok(())
+    }
+
+    /// Gives `map` each record of the chunk. If a checkpoint falls due meanwhile it stops, and says where.
+    #[inline(always)]
+    pub fn for_each_record(
+        &mut self,
+        chunk: Chunk,
+        mut map: impl FnMut(Record, &mut Self) -> Result<()>,
+    ) -> Result<Option<Spot>> {
+        let (mut passed, mut before, mut reached) = (Counters::default(), None, None);
+        let outcome = for_each_record(
+            chunk,
+            &mut passed,
+            #[inline(always)]
+            |record| {
+                if self.is_due() && before.is_some() {
+                    reached = Some(chunk.spot(record.start, before));
+                    return Err(Error::Cancelled);
+                }
+                before = Some(record.start);
+                map(record, self)
+            },
+        );
+        self.counters.add(passed);
+        if reached.is_some() { Ok(reached) } else { outcome.map(|()| None) }
     }
 
     /// Counts bytes of the input as mapped.

@@ -88,7 +88,7 @@ pub fn write(
 pub struct Reduction<'a> {
     job: &'a dyn ShuffleJob,
     together: Together,
-    runs: Vec<Run>,
+    pub runs: Vec<Run>,
     ranges: Vec<KeyRange>,
     /// Whether the first range's first key was already counted as a group, by another task.
     starts_mid_group: bool,

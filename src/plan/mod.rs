@@ -189,6 +189,8 @@ pub struct Output {
     pub partitions: u32,
     /// A new part starts near this size.
     pub part_bytes: Option<u64>,
+    /// As in `Style`.
+    pub digests: bool,
 }
 
 impl Plan {
@@ -204,6 +206,7 @@ impl Plan {
             in_text,
             row_type: self.row_type.clone(),
             part_bytes: self.output.part_bytes,
+            digests: self.output.digests,
         }
     }
 }

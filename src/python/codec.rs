@@ -27,6 +27,8 @@ const LARGEST_CONSTANT: usize = 256 << 20;
 pub struct Codec {
     dumps: Py<PyAny>,
     loads: Py<PyAny>,
+    /// Whether equal objects must give equal bytes in any process, and stay as they are.
+    is_canonical: bool,
 }
 
 /// The module with the conversions that are too rare to be worth writing in Rust.
@@ -162,6 +164,13 @@ impl Codec {
         }
         let (start, members) = (out.len(), object.try_iter()?.collect::<PyResult<Vec<_>>>()?);
         if is_frozen { Token::FrozenSet(members.len()) } else { Token::Set(members.len()) }.write(out);
+        if self.is_canonical {
+            let mut written = vec![Vec::new(); members.len()];
+            members.iter().zip(&mut written).try_for_each(|(member, out)| self.write(member, out))?;
+            written.sort_unstable();
+            out.extend(written.concat());
+            return Ok(true);
+        }
         let mut key = Vec::new();
         for member in members {
             let first = out.len();
@@ -181,7 +190,8 @@ impl Codec {
             return Err(PyTypeError::new_err("it is not plain data"));
         }
         // What an iterator pickles as depends on what lies under it, such as how large a group is.
-        if object.is_instance_of::<pyo3::types::PyIterator>()
+        if !self.is_canonical
+            && object.is_instance_of::<pyo3::types::PyIterator>()
             && let Ok(items) = conversions(py)?.call_method1("drained", (object,))?.cast_exact::<PyList>()
         {
             return self.write(items, out);
@@ -283,8 +293,14 @@ impl Codec {
 #[pymethods]
 impl Codec {
     #[new]
-    fn new(dumps: Py<PyAny>, loads: Py<PyAny>) -> Self {
-        Self { dumps, loads }
+    #[pyo3(signature = (dumps, loads, is_canonical=false))]
+    fn new(dumps: Py<PyAny>, loads: Py<PyAny>, is_canonical: bool) -> Self {
+        Self { dumps, loads, is_canonical }
+    }
+
+    fn encode<'py>(&self, object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+        let mut out = Vec::new();
+        self.write(object, &mut out).map(|()| PyBytes::new(object.py(), &out))
     }
 
     /// The object that an opaque value stands for.
@@ -299,7 +315,7 @@ impl Codec {
     #[staticmethod]
     fn encode_data<'py>(object: &Bound<'py, PyAny>) -> Option<(Bound<'py, PyBytes>, bool)> {
         let (py, mut out) = (object.py(), Vec::new());
-        let codec = Self { dumps: py.None(), loads: py.None() };
+        let codec = Self { dumps: py.None(), loads: py.None(), is_canonical: false };
         codec.write_nested(object, &mut out, 0, LARGEST_CONSTANT).ok().filter(|&is_whole| is_whole)?;
         let mut rest = &out[..];
         let mut inner = std::iter::from_fn(|| (!rest.is_empty()).then(|| Token::read(&mut rest))).skip(1);

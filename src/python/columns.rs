@@ -88,6 +88,18 @@ impl Field {
         Ok(schema.fields().iter().map(|field| Self(arrow::replace_types(field, without_runs))).collect())
     }
 
+    /// As Arrow's own encoding of a schema, in Base64.
+    #[staticmethod]
+    fn encode(fields: Vec<Py<Field>>) -> String {
+        parquet::arrow::encode_arrow_schema(&arrow_schema::Schema::new(wishes(&fields, &[]).kept))
+    }
+
+    #[staticmethod]
+    fn decode(text: &str) -> PyResult<Vec<Self>> {
+        let fields = hive::recorded_columns(text).ok_or_else(|| PyTypeError::new_err("no schema"))?;
+        Ok(fields.iter().cloned().map(Self).collect())
+    }
+
     #[getter]
     fn name(&self) -> &str {
         self.0.name()

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
@@ -13,26 +13,34 @@ use super::columns::{Field, Observation, RowType, wishes};
 use super::errors::describe;
 use super::host::{PythonHost, attach};
 use super::interpreter::CPython;
+use super::journal::journal;
 use super::plan::{Format, Plan, typed};
 use super::program::Program;
 use super::sources::{Footers, Sources};
 use super::{location, pack, unpack};
-use crate::input::{CsvColumns, Piece, Position, Split, Supply, ahead, csv_columns, divide, parquet};
-use crate::output::{Numbering, PartFiles, Style, Target, concatenate, create_segment};
-use crate::pipeline::{State, scan};
+use crate::input::{
+    BadRecords, CsvColumns, Piece, Position, Split, Supply, ahead, csv_columns, divide, parquet,
+};
+use crate::output::{Numbering, Part, PartFiles, Style, Target, concatenate, create_segment};
+use crate::pipeline::{State, Stretch, scan};
 use crate::plan::Kernel;
-use crate::runtime::{Context, EarlySums, Expected, Settings};
+use crate::runtime::{Context, Counters, EarlySums, Expected, Settings};
 use crate::shuffle::Together;
+use crate::shuffle::shared::Outline;
 use crate::typed::Layout;
 use crate::typed::frames::Marker;
-use crate::{Result, formats, jobs};
+use crate::{Error, Result, formats, jobs};
 
 /// A split, its stored bytes, and the names of its sources.
 type PackedSplit<'py> = (Bound<'py, PyBytes>, u64, Vec<OsString>);
 /// Counters, what was seen, and what was redone.
 type Counted = (Vec<(String, i64)>, Vec<(&'static str, String)>, Vec<((u32, u32), u64)>);
-/// A part's folder and number, and its serial, records, stored bytes and output bytes.
-type Written = ((String, u32), u32, u64, u64, u64);
+/// A part's folder and number, and its serial, records, stored bytes, output bytes and digest.
+type Written = ((String, u32), u32, u64, u64, u64, u64);
+/// A run's position, outline and size.
+type Exported<'py> = (Position, Bound<'py, PyBytes>, u64);
+/// A stretch's position, name, bytes and records.
+type Stored = (Position, OsString, u64, u64);
 /// A program, with the pickle of each of its classes.
 type Compiled<'py> = (PyRef<'py, Program>, Vec<Option<Vec<u8>>>);
 
@@ -40,6 +48,24 @@ type Compiled<'py> = (PyRef<'py, Program>, Vec<Option<Vec<u8>>>);
 pub struct Engine {
     pub(super) state: Arc<State>,
     style: Option<Style>,
+    is_postponed: AtomicBool,
+}
+
+pub fn counted(mut counters: Counters) -> Counted {
+    let (seen, redone) = (std::mem::take(&mut counters.seen), std::mem::take(&mut counters.redone));
+    (counters.into_pairs().collect(), seen.into_iter().collect(), redone.into_iter().collect())
+}
+
+pub fn described(py: Python<'_>, bad_records: BadRecords) -> PyResult<Vec<(Position, Bound<'_, PyAny>)>> {
+    bad_records.kept.into_iter().map(|((position, _), bad)| Ok((position, describe(py, bad)?))).collect()
+}
+
+pub fn exported<'py>(py: Python<'py>, runs: &[(Position, Outline)]) -> Vec<Exported<'py>> {
+    runs.iter().map(|(start, outline)| (*start, pack(py, outline), outline.bytes())).collect()
+}
+
+pub fn stored(stretches: &[Stretch]) -> Vec<Stored> {
+    stretches.iter().map(|one| (one.position, one.location.name(), one.bytes, one.records)).collect()
 }
 
 impl Engine {
@@ -121,7 +147,11 @@ impl Engine {
             None => None,
         };
         let state = State::new(work, settings, Arc::new(PythonHost(host.clone().unbind())))?;
-        Ok(Self { state: Arc::new(state), style: plan.map(|plan| plan.style()) })
+        Ok(Self {
+            state: Arc::new(state),
+            style: plan.map(|plan| plan.style()),
+            is_postponed: AtomicBool::new(false),
+        })
     }
 
     /// That of the records which this engine stores.
@@ -155,6 +185,12 @@ impl Engine {
         self.state.context.cancel();
     }
 
+    /// Stops `write`, which then keeps the runs and gives `None`. It must have begun to show progress.
+    fn postpone(&self) {
+        self.is_postponed.store(true, Relaxed);
+        self.cancel();
+    }
+
     /// `input` is all sources, or one list from `Sources.divide`. Returns the workers that are needed.
     #[pyo3(signature = (input, sizes, workers=None))]
     fn plan(&self, input: &Bound<PyAny>, sizes: (u64, u64), workers: Option<usize>) -> PyResult<Vec<usize>> {
@@ -175,31 +211,28 @@ impl Engine {
         }))
     }
 
-    /// Returns the position, name, bytes and records of each stretch that a job with no shuffle stored.
-    #[pyo3(signature = (store, next_split=None))]
+    /// Returns the stretches that a job with no shuffle stored, less those that it gave to `keeper`.
+    #[pyo3(signature = (store, next_split=None, keeper=None))]
     fn map(
         &self,
         py: Python,
         store: PathBuf,
         next_split: Option<Py<PyAny>>,
-    ) -> PyResult<Vec<(Position, OsString, u64, u64)>> {
-        self.run(py, |state| match next_split {
-            Some(next_split) => state.map(&Sent(next_split, Mutex::default()), &location(store)),
-            None => state.map(state.splits(), &location(store)),
+        keeper: Option<Bound<PyAny>>,
+    ) -> PyResult<Vec<Stored>> {
+        let journal = keeper.map(journal).transpose()?;
+        self.run(py, move |state| match next_split {
+            Some(next_split) => {
+                state.map(&Sent(next_split, Default::default()), &location(store), journal.as_ref())
+            }
+            None => state.map(state.splits(), &location(store), journal.as_ref()),
         })?;
-        let stretches = &self.state.mapped().stretches;
-        Ok(stretches.iter().map(|one| (one.position, one.location.name(), one.bytes, one.records)).collect())
+        Ok(stored(&self.state.mapped().stretches))
     }
 
-    /// Gives each exported run's position, outline and size.
-    fn export<'py>(
-        &self,
-        py: Python<'py>,
-        prefix: PathBuf,
-        as_one: bool,
-    ) -> PyResult<Vec<(Position, Bound<'py, PyBytes>, u64)>> {
-        let outlines = self.run(py, move |state| state.export(&location(prefix), as_one))?;
-        Ok(outlines.iter().map(|(start, outline)| (*start, pack(py, outline), outline.bytes())).collect())
+    /// Each run is in the file that is named by `prefix` and its number.
+    fn export<'py>(&self, py: Python<'py>, prefix: PathBuf, as_one: bool) -> PyResult<Vec<Exported<'py>>> {
+        Ok(exported(py, &self.run(py, move |state| state.export(&location(prefix), as_one))?))
     }
 
     fn open(&self, py: Python, share: &[u8]) -> PyResult<()> {
@@ -220,7 +253,7 @@ impl Engine {
         parts: Option<(PathBuf, Option<String>)>,
         place: Option<(u64, u64)>,
         row_type: Option<&RowType>,
-    ) -> PyResult<Vec<Written>> {
+    ) -> PyResult<Option<Vec<Written>>> {
         let output = parts.zip(self.style.clone()).map(|((prefix, stem), style)| PartFiles {
             prefix: location(prefix),
             style: Style { row_type: row_type.map(|row_type| Arc::clone(&row_type.0)), ..style },
@@ -229,19 +262,23 @@ impl Engine {
         let target = Target { layout: self.layout(), store: store.map(location), output };
         let place = place.map(|(before, total)| Numbering { before, total });
         self.state.context.begin_phase(1);
-        let parts = self.run(py, move |state| state.write(&target, place))?;
-        Ok(parts
-            .iter()
-            .map(|part| {
-                (
-                    (part.folder.to_string(), part.number),
-                    part.serial,
-                    part.records,
-                    part.stored_bytes,
-                    part.output_bytes,
-                )
-            })
-            .collect())
+        let parts = self.run(py, move |state| Ok(state.write(&target, place)))?;
+        if matches!(parts, Err(Error::Cancelled)) && self.is_postponed.load(Relaxed) {
+            self.state.context.take_back_cancel();
+            self.counters();
+            return Ok(None);
+        }
+        let written = |part: Part| {
+            (
+                (part.folder.to_string(), part.number),
+                part.serial,
+                part.records,
+                part.stored_bytes,
+                part.output_bytes,
+                part.digest.sum,
+            )
+        };
+        Ok(Some(parts?.into_iter().map(written).collect()))
     }
 
     /// Writes a segment of these bytes.
@@ -304,14 +341,12 @@ impl Engine {
 
     /// Takes all that has been counted since the last call.
     fn counters(&self) -> Counted {
-        let mut counters = std::mem::take(&mut *self.state.context.counters.lock().unwrap());
-        let (seen, redone) = (std::mem::take(&mut counters.seen), std::mem::take(&mut counters.redone));
-        (counters.into_pairs().collect(), seen.into_iter().collect(), redone.into_iter().collect())
+        counted(std::mem::take(&mut *self.state.context.counters.lock().unwrap()))
     }
 
     /// Takes the records that were skipped.
     fn bad_records<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Position, Bound<'py, PyAny>)>> {
-        let kept = std::mem::take(&mut self.state.mapped().bad_records.kept);
-        kept.into_iter().map(|((position, _), bad)| Ok((position, describe(py, bad)?))).collect()
+        let bad_records = std::mem::take(&mut self.state.mapped().bad_records);
+        described(py, bad_records)
     }
 }

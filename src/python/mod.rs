@@ -9,6 +9,7 @@ mod errors;
 mod frames;
 mod host;
 mod interpreter;
+mod journal;
 mod keys;
 mod plan;
 mod program;
@@ -87,6 +88,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("SUFFIXES", OutputFormat::ALL.into_iter().flat_map(suffixes).collect::<Vec<_>>())?;
     module.add("MAX_PARTITIONS", crate::shuffle::partition::MAX_PARTITIONS)?;
     module.add("MOST_PARTS", crate::output::MOST_PARTS)?;
+    module.add("DIGEST", (crate::typed::digest::BASE, crate::typed::digest::MODULUS))?;
     module.add("MAX_VALUE_DEPTH", crate::typed::token::MAX_DEPTH)?;
     module.add("INSTANT_UNITS", crate::typed::token::UNITS.map(|(name, _)| name))?;
     module.add_class::<codec::Codec>()?;

@@ -8,6 +8,7 @@ use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString};
 
 use super::columns::{Field, RowType, wishes};
 use super::{pack, unpack};
+use crate::formats::saved::Saved;
 use crate::input::Reader;
 use crate::output::Style;
 use crate::typed::Layout;
@@ -25,6 +26,17 @@ pub struct Kernel(plan::Kernel);
 
 #[pyclass(frozen, module = "rmr._core")]
 pub struct Plan(pub plan::Plan);
+
+/// As a manifest names them.
+const LINES: [(&str, bool, Layout); 7] = [
+    ("lines", false, Layout::Lines { raw: false }),
+    ("lines", true, Layout::Lines { raw: true }),
+    ("counts", false, Layout::Counts { raw: false }),
+    ("counts", true, Layout::Counts { raw: true }),
+    ("numbers", false, Layout::Numbers),
+    ("ranks", false, Layout::Ranks),
+    ("fields", false, Layout::Fields),
+];
 
 /// Any of the engine's types from plain data. A name that the type does not have is an error.
 pub fn typed<T: serde::de::DeserializeOwned>(data: &Bound<PyAny>) -> PyResult<T> {
@@ -80,6 +92,27 @@ impl Format {
         Self(formats::Format::Stored(Layout::Typed(marker)))
     }
 
+    /// For lines that stand for records, the name of their layout and whether they are bytes.
+    #[getter]
+    fn lines(&self) -> Option<(&'static str, bool)> {
+        let formats::Format::Stored(layout) = self.0 else { return None };
+        LINES.iter().find(|(_, _, own)| *own == layout).map(|&(name, is_raw, _)| (name, is_raw))
+    }
+
+    #[staticmethod]
+    fn of_lines(name: &str, is_raw: bool) -> PyResult<Self> {
+        let found = LINES.iter().find(|own| (own.0, own.1) == (name, is_raw));
+        found
+            .map(|own| Self(formats::Format::Stored(own.2)))
+            .ok_or_else(|| PyTypeError::new_err("no such layout"))
+    }
+
+    /// The same, but that of saved rows only these columns are read.
+    fn narrowed(&self, columns: Vec<String>) -> Option<Self> {
+        let formats::Format::Saved(saved) = &self.0 else { return None };
+        Some(Self(formats::Format::Saved(Saved { columns: Some(columns), ..saved.clone() })))
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
         reduced(py, "unpack_format", &self.0)
     }
@@ -117,6 +150,10 @@ impl Kernel {
     #[pyo3(signature = (name, /, **fields))]
     fn new(name: &Bound<PyString>, fields: Option<&Bound<PyDict>>) -> PyResult<Self> {
         variant(name, fields).map(Self)
+    }
+
+    fn packed<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        pack(py, &self.0)
     }
 }
 

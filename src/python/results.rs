@@ -13,6 +13,7 @@ use super::codec::Codec;
 use super::columns::RowType;
 use super::engine::Engine;
 use super::host::attach;
+use super::interpreter::CPython;
 use super::plan::typed;
 use super::unpack;
 use crate::Error;
@@ -107,6 +108,26 @@ impl Scan {
             Ok(records.append(self.codec.get().read(py, &mut record)?)?)
         })?;
         Ok(records)
+    }
+
+    /// Appends a split's `records`, in whatever format. `host` has the functions that convert them.
+    fn look(&self, py: Python, split: &[u8], host: &Bound<PyAny>, records: Py<PyList>) -> PyResult<()> {
+        let (engine, split) = (self.engine.get(), unpack::<Split>(split)?);
+        let (python, cursor) = (
+            CPython::new(host, &engine.state.context.settings)?,
+            std::mem::take(&mut *self.cursor.lock().unwrap()),
+        );
+        *self.cursor.lock().unwrap() = engine.run(py, move |state| {
+            let mut reading = Reading::new(&state.context, Wants::Records, true);
+            reading.cursor = cursor;
+            split.pieces.into_iter().try_for_each(|piece| python.look(piece, &mut reading, &records))?;
+            Ok(reading.cursor)
+        })?;
+        Ok(())
+    }
+
+    fn digest(&self, py: Python) -> PyResult<u64> {
+        self.engine.get().run(py, |state| Ok(scan::digest(&state.context, state.splits())?.sum))
     }
 
     /// Whether the engine can read all of every record without Python.

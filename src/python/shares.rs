@@ -19,9 +19,9 @@ pub struct Shares {
 #[pymethods]
 impl Shares {
     #[new]
-    fn new(outlines: Vec<PyBackedBytes>, count: u64, together: &[u8]) -> PyResult<Self> {
+    fn new(outlines: Vec<PyBackedBytes>, count: u64, together: &[u8], parts: u32) -> PyResult<Self> {
         let outlines = outlines.iter().map(|bytes| unpack(bytes)).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self { ranges: cut(&outlines, count, unpack(together)?), outlines })
+        Ok(Self { ranges: cut(&outlines, count, unpack(together)?, parts), outlines })
     }
 
     fn __len__(&self) -> usize {

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use super::columns::Field;
 use super::host::PythonHost;
-use super::location;
 use super::plan::Input;
+use super::{location, pack};
 use crate::Location;
 use crate::input::hadoop_splits::{self, Size};
-use crate::input::{Rows, Source, Version, listing, parquet};
+use crate::input::{Rows, Source, Spot, Version, limited, listing, parquet};
 use crate::typed::Token;
 
 #[pyclass(module = "rmr._core")]
@@ -76,6 +77,64 @@ impl Sources {
         self.0.iter_mut().zip(parts).for_each(|(source, part)| Arc::make_mut(source).part = Some(part));
     }
 
+    /// Keeps only the first `count` records of the input that was added last.
+    fn limit(&mut self, input: u32, count: u64) {
+        let own = self.0.split_off(self.0.partition_point(|source| source.reader.input < input));
+        self.0.extend(limited(own, count));
+    }
+
+    /// Readies them for a job that can be resumed. `done` are the spots that earlier runs covered, in order and
+    /// apart.
+    fn resume(&mut self, done: Vec<(Spot, Spot)>) {
+        for (number, source) in self.0.iter_mut().map(Arc::make_mut).enumerate() {
+            source.number = number as u32;
+            let (all, first) =
+                (source.spots(), done.partition_point(|(_, end)| *end <= source.spots().start));
+            let own = done[first..].iter().take_while(|(start, _)| *start < all.end);
+            source.done = own.map(|&(start, end)| start.max(all.start)..end.min(all.end)).collect();
+        }
+    }
+
+    /// What differs once any of them has been edited, added or removed.
+    fn identity<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        let identity = |source: &'_ Arc<Source>| {
+            let (rows, split) = (
+                source.rows.as_ref().map(|rows| rows.count),
+                source.split.as_ref().map(|own| own.range.clone()),
+            );
+            (
+                source.location.clone(),
+                source.size,
+                source.stamp.as_ref().map(|stamp| stamp.identity()),
+                source.version.tag.clone(),
+                rows,
+                split,
+            )
+        };
+        pack(py, &self.0.iter().map(identity).collect::<Vec<_>>())
+    }
+
+    /// The latest time at which a local file changed, in nanoseconds since 1970.
+    #[getter]
+    fn changed(&self) -> u128 {
+        self.0.iter().filter_map(|source| source.stamp.as_ref()?.changed).max().unwrap_or_default().as_nanos()
+    }
+
+    /// The names of the files whose `identity` may stay the same when they change.
+    fn unstamped(&self) -> Vec<OsString> {
+        let is_stamped = |source: &Source| {
+            source.stamp.as_ref().is_some_and(|stamp| stamp.changed.is_some())
+                || !source.version.tag.is_empty()
+        };
+        self.0.iter().filter(|source| !is_stamped(source)).map(|source| source.location.name()).collect()
+    }
+
+    /// The names of those that can be read only once.
+    fn pipes(&self) -> Vec<OsString> {
+        let is_pipe = |source: &&Arc<Source>| source.size.is_none() && source.location != Location::Memory;
+        self.0.iter().filter(is_pipe).map(|source| source.location.name()).collect()
+    }
+
     /// Those of one of a job's inputs.
     fn of_input(&self, input: u32) -> Self {
         Self(self.0.iter().filter(|source| source.reader.input == input).cloned().collect())
@@ -91,7 +150,7 @@ impl Sources {
     /// Neighbouring sources that all have a size, or that all lack one.
     fn stretches(&self) -> Vec<Self> {
         self.0
-            .chunk_by(|one, next| one.size.is_some() == next.size.is_some())
+            .chunk_by(|one, next| one.stored_bytes().is_some() == next.stored_bytes().is_some())
             .map(|same| Self(same.to_vec()))
             .collect()
     }

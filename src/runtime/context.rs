@@ -109,6 +109,11 @@ impl Context {
         self.cancelled.store(true, Relaxed);
     }
 
+    /// Only once every thread has stopped.
+    pub fn take_back_cancel(&self) {
+        self.cancelled.store(false, Relaxed);
+    }
+
     /// Every loop calls this at least a few times a second.
     pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::compact::{compact, copy_blocks, merge_into, stored_size};
 use super::index::Index;
 use super::packed::Packing;
+use super::range::Cut;
 use super::run::Storage;
 use super::{KeyRange, Run, RunWriter, Together, divide};
 use crate::runtime::Context;
@@ -67,11 +68,18 @@ pub fn export(context: &Context, runs: Vec<Run>, range: KeyRange, location: Loca
     Ok(Outline { location, packing: run.packing, blocks_per_page, pages, offset: 0, page_offsets })
 }
 
-/// Cuts runs into about `shares` ranges of equal weight.
-pub fn cut(outlines: &[Outline], shares: u64, together: Together) -> Vec<KeyRange> {
+/// Cuts runs into about `shares` ranges of equal weight. None reaches into two of the `parts` that keys start with.
+pub fn cut(outlines: &[Outline], shares: u64, together: Together, parts: u32) -> Vec<KeyRange> {
     let indexes: Vec<_> = outlines.iter().map(|outline| &outline.pages).collect();
-    let all = KeyRange::default();
-    divide(&indexes, &all, all.weight(&indexes).div_ceil(shares).max(1), together)
+    let weight = KeyRange::default().weight(&indexes).div_ceil(shares).max(1);
+    let edge = |part: u32| {
+        (1..parts).contains(&part).then(|| Cut { key: (part as u16).to_be_bytes().into(), among: None })
+    };
+    (0..parts)
+        .flat_map(|part| {
+            divide(&indexes, &KeyRange { from: edge(part), to: edge(part + 1) }, weight, together)
+        })
+        .collect()
 }
 
 /// `range` counts pages, as `cut` gives it.
@@ -125,6 +133,10 @@ impl Share {
 }
 
 impl Outline {
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
     pub fn bytes(&self) -> u64 {
         self.pages.size(self.pages.all())
     }

@@ -103,13 +103,18 @@ pub fn are_intact(mut bytes: &[u8], marker: &Marker) -> bool {
     true
 }
 
+/// Takes a whole frame from the front of frames that are intact.
+pub fn take_frame<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    bytes.split_off(..HEADER + read_header(bytes.get(..HEADER)?).0)
+}
+
 fn read_header(header: &[u8]) -> (usize, u32) {
     let fields = &mut &header[16..];
     (u64::from_le_bytes(take_array(fields)) as usize, u32::from_le_bytes(take_array(fields)))
 }
 
 /// The records of each frame, for frames that are intact.
-pub fn contents(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn contents(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     std::iter::from_fn(move || {
         let (length, _) = read_header(bytes.split_off(..HEADER)?);
         Some(take(&mut bytes, length))

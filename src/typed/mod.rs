@@ -3,6 +3,7 @@
 
 pub mod column;
 pub mod decimal;
+pub mod digest;
 pub mod digits;
 pub mod fixed;
 pub mod fraction;

@@ -9,7 +9,7 @@ from rmr._base.messages import Message
 from rmr._base.options import Options, flag, whole, with_options
 from rmr._base.tally import Tally
 from rmr._execute import driver
-from rmr._execute.request import Request
+from rmr._execute.request import Request, Staged
 from rmr._host.arrays import Arrays
 from rmr._inputs.listing import as_list
 from rmr._inputs.readers import Reader, Records, separator
@@ -93,7 +93,7 @@ def _words(stopwords: Any, spaces: bytes | None) -> list[bytes]:
             raise TypeError(f"{usage}; {shown(word)} is no word")
     # Words from an open file have their line ends, and perhaps its byte-order mark.
     encoded = (word.encode() if isinstance(word, str) else word for word in words)
-    return [word.removeprefix(b"\xef\xbb\xbf").strip(spaces) for word in encoded]
+    return sorted(word.removeprefix(b"\xef\xbb\xbf").strip(spaces) for word in encoded)
 
 
 @_command(
@@ -209,19 +209,21 @@ def _run_on_lines(
 
 
 def as_lines(
-    one: One, function: Any, keywords: dict[str, Any], skipped: Tally, output: str | None = None
-) -> Any:
-    """Records that are not lines are stored first; the engine then reads their text form."""
+    one: One, function: Any, keywords: dict[str, Any], skipped: Tally, output: Callable[[], str] | None = None
+) -> One | Staged:
+    """Records that are not lines are stored first; the engine then reads their text form. With `output`, any
+    are, there.
+    """
     format = one.name if isinstance(one, Reader) else None
-    if format == "lines" or not (output or isinstance(one, Records | Arrays | Reader)):
+    if not output and (format == "lines" or not isinstance(one, Records | Arrays | Reader)):
         return one
-    if format not in (None, "pairs", "jsonl", "text"):
+    if format not in (None, "lines", "pairs", "jsonl", "text"):
         job, column = function.__name__, "1" if format == "files" else '"text"'
         raise TypeError(
             f"{job} reads lines, not the records of rmr.{format}; pass the path itself, or pick the "
             f"text out first: rmr.{job}(rmr.map(reader, mapper=lambda row: row[{column}]))"
         )
-    return stored(one, _listed, function, keywords, skipped, output)
+    return Staged(one, lambda: stored(one, _listed, function, keywords, skipped, output and output()))
 
 
 def _listed(record: Any) -> list[Any]:

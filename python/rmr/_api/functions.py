@@ -167,7 +167,7 @@ def stored(
     """
     plain = {"partitions": 1, "output_format": "text", "output_compression": None}
     options, callables = (
-        Options(function, {**keywords, **plain, "partition_by": None, "part_size": None}),
+        Options(function, {**keywords, **plain, "partition_by": None, "part_size": None, "reuse": False}),
         Callables(),
     )
     if not isinstance(one, Reader) and options.cluster is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 
 from rmr import _core
@@ -10,7 +11,7 @@ from rmr._base.errors import JobError
 from rmr._base.options import UNLIMITED, Options, choice, flag, with_options
 from rmr._base.tally import Tally
 from rmr._execute import driver
-from rmr._execute.request import Callables, Request
+from rmr._execute.request import Callables, Request, Staged
 from rmr._inputs.columns import Columns, distinct
 from rmr._inputs.csv_reader import CsvReader
 from rmr._inputs.listing import as_list
@@ -133,7 +134,9 @@ class _Merge(Request):
     ) -> None:
         skipped = Tally()
         inputs = [
-            one if _tells_columns(one) else stored(one, None, join, keywords, skipped)
+            one
+            if _tells_columns(one)
+            else Staged(one, functools.partial(stored, one, None, join, keywords, skipped))
             for side in sides
             for one in side
         ]
@@ -145,6 +148,9 @@ class _Merge(Request):
         )
         self._alike = [name for name, other in zip(left, right, strict=False) if name == other]
         self._fields, self._count = fields, len(sides[0])
+
+    def arguments(self) -> object:
+        return "merged", self._fields
 
     def kernel(
         self, listing: Listing, scratch: Any, output: Output | None, partitions: int

@@ -21,7 +21,10 @@ class Explanation:
         self.redone: dict[tuple[int, str], int] = {}
         # For each input of which only some columns were read, their names.
         self.columns: dict[int, list[str]] = {}
+        # Empty if the job did not run.
         self.place = ""
+        # Whether the output was reused, or else why the job ran and what it went on from.
+        self.reuse = ""
 
     def summary(self) -> str:
         """One line, which is empty if the job has no functions."""
@@ -39,7 +42,9 @@ class Explanation:
         return self.verdicts.get(number) or Verdict("it was never called", [])
 
     def __str__(self) -> str:
-        lines = []
+        lines = [*filter(None, [self.reuse])]
+        if not self.place:
+            return self.reuse
         for number, (name, unit) in self.functions.items():
             verdict = self._verdict(number)
             lines.append(f"{name}: {'interpreted' if verdict.refusal else 'compiled'}")

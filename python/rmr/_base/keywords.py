@@ -18,9 +18,12 @@ class Keywords(TypedDict, total=False):
     partition_by: str | Sequence[str] | None
     part_size: int | str | None
     overwrite: bool
+    reuse: bool | str
+    allow_pickle: bool
+    limit: int | None
     encoding: str | None
     errors: Literal["strict", "replace"]
-    output_format: Literal["text", "jsonl", "csv", "excel-csv", "parquet"]
+    output_format: Literal["text", "jsonl", "csv", "excel-csv", "parquet", "rmr"]
     output_compression: Literal["gzip", "zstd"] | None
     schema: Any
     max_bad_records: int | None

@@ -24,9 +24,15 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "partition_by": (None, "A column or a list of them, to write in folders such as day=2024-05-01."),
     "part_size": (None, 'Start a new part file near this size, such as "256MB".'),
     "overwrite": (False, "Replace an earlier job's output."),
+    "reuse": (
+        False,
+        'True, or a tag such as "v1": skip a job that is done, and resume one that was stopped.',
+    ),
+    "allow_pickle": (False, "Let reuse read values that needed pickle."),
+    "limit": (None, "Read only this many records of each input."),
     "encoding": ("utf-8", "Of text input. None gives bytes."),
     "errors": ("strict", 'Or "replace", for bytes that do not decode.'),
-    "output_format": ("text", 'Or "jsonl", "csv", "excel-csv" or "parquet".'),
+    "output_format": ("text", 'Or "jsonl", "csv", "excel-csv", "parquet" or "rmr".'),
     "output_compression": (None, '"gzip" or "zstd".'),
     "schema": (None, "The columns of Parquet and Arrow, as a pyarrow.Schema."),
     "max_bad_records": (0, "How many bad records to skip. None skips any number."),
@@ -72,6 +78,15 @@ class Options:
         self.partition_by = _folder_columns(given["partition_by"])
         size = given["part_size"]
         self.part_size = None if size is None else _bytes("part_size", size, _LEAST_PART)
+        self.limit = None if given["limit"] is None else whole("limit", given["limit"], 0)
+        self.allow_pickle = flag("allow_pickle", given["allow_pickle"])
+        self.reuse = _reuse(given["reuse"])
+        if self.reuse and self.limit is not None:
+            cause = (
+                "a trial with `limit=` must not replace the whole result; remove `reuse=`, and name "
+                "another output or none"
+            )
+            raise ValueError(Message(cause))
         # Whether the output's columns must be known before its first row.
         self.has_columns = self.output_format in ("parquet", "csv", "excel-csv")
         if self.partition_by and self.output_format == "text":
@@ -105,6 +120,12 @@ def _folder_columns(given: Any) -> list[str]:
     if len({*names}) < len(names):
         raise ValueError(Message("`partition_by=` names a column twice: {}", names))
     return names
+
+
+def _reuse(given: Any) -> bool | str:
+    if (isinstance(given, str) and given) or given in (True, False):
+        return given if isinstance(given, str) else bool(given)
+    raise TypeError(f'reuse must be True, False or a tag such as "v1", not {given!r}')
 
 
 def default_memory() -> int:

@@ -22,6 +22,7 @@ import cloudpickle
 
 from rmr._base import randomness, user_modules
 from rmr._base.code import codes_in
+from rmr._base.errors import Error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +38,23 @@ _STANDARD = {datetime.date, datetime.timedelta, int, str}
 
 
 def known_class(number: int) -> type:
-    return _CLASSES[number]
+    try:
+        return _CLASSES[number]
+    except KeyError:
+        raise Error("a value's class is not defined here; define or import it before rmr.load") from None
+
+
+def class_by_number(number: int) -> type | None:
+    return _CLASSES.get(number)
+
+
+def adopt(cls: type, number: int, table: dict[Any, int]) -> None:
+    """Lets the table read values that an earlier process stored with this number for the class."""
+    if (own := _NUMBERS.setdefault(cls, number)) != number:
+        # As a key, the pair gives the class a second number wherever the table is sent.
+        table[cls, number] = number
+    table[cls] = own
+    _CLASSES[number] = _CLASSES[own] = cls
 
 
 def _enrol(cls: type, table: dict[type, int]) -> None:
@@ -228,7 +245,7 @@ class Unpickler(pickle.Unpickler):
     def load_job(self) -> tuple[Any, dict[type, int], list[Any]]:
         """With its classes and its random generators."""
         (job, _), table, generators = self.load(), self.load(), self.load()
-        _CLASSES.update({number: cls for cls, number in table.items()})
+        _CLASSES.update({number: key[0] if type(key) is tuple else key for key, number in table.items()})
         return job, table, generators
 
 

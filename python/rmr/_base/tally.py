@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from rmr._base.explanation import Verdict
 
 _KEPT = 1000
+# What a task notes in its tally if it had to pickle a value.
+PICKLED = ("pickle", "")
 
 
 class BadRecord(namedtuple("BadRecord", ["path", "line", "record", "error"])):
@@ -54,11 +56,12 @@ class Tally:
         self.seen.update(seen)
         self.bad += engine.bad_records()
 
-    def absorb(self, other: Tally, task: int = 0) -> None:
-        """`task` orders tasks that each number their splits from zero."""
+    def absorb(self, other: Tally, task: int | None = 0) -> None:
+        """`task` orders tasks that each number their splits from zero. With None, all number them alike."""
         self.count(other.counters.items())
         if other.bad:
-            self.bad += [((task, *place), described) for place, described in other.bad]
+            before = () if task is None else (task,)
+            self.bad += [((*before, *place), described) for place, described in other.bad]
             self.bad = sorted(self.bad, key=lambda bad: bad[0])[:_KEPT]
         self.seen |= other.seen
         _add(self.redone_at, other.redone_at.items())

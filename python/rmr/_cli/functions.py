@@ -9,6 +9,7 @@ import types
 
 from rmr._api.functions import map as map_job
 from rmr._api.functions import mapreduce
+from rmr._api.loading import load
 from rmr._inputs.csv_reader import csv
 from rmr._inputs.readers import jsonl, pairs, parquet
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FUNCTION = {"metavar": "FUNCTION"}
-_READERS = {"csv": csv, "jsonl": jsonl, "parquet": parquet, "pairs": pairs}
+_READERS = {"csv": csv, "jsonl": jsonl, "parquet": parquet, "pairs": pairs, "rmr": load}
 _TYPES = {
     **{name: f"builtins:{name}" for name in ("str", "int", "float", "bool")},
     **{"decimal": "decimal:Decimal", "date": "datetime:date", "datetime": "datetime:datetime"},
@@ -66,6 +67,12 @@ def prepare(paths: list[Any], options: dict[str, Any]) -> Any:
         keywords["sep" if format == "pairs" else "delimiter"] = options.pop("delimiter")
     if format != "csv" and keywords.keys() - {"sep"}:
         raise ValueError(f"--{min(keywords.keys() - {'sep'})} is for CSV; pass --input-format csv")
+    if format == "rmr":
+        given = {
+            "allow_pickle": options.get("allow_pickle", False),
+            "storage_options": options.get("storage_options"),
+        }
+        return [load(path, **given) for path in paths]
     return paths if format == "lines" else _READERS[format](paths, **keywords)  # type: ignore[operator]
 
 

@@ -49,6 +49,14 @@ _COMMON: dict[str, dict[str, Any]] = {
     },
     "part-size": {"metavar": "SIZE", "help": "start a new part file near this size, such as 256MB"},
     "overwrite": {**_FLAG, "help": "replace an earlier job's output"},
+    "reuse": {**_FLAG, "help": "skip the job if it is done, and resume it if it was stopped"},
+    "reuse-tag": {
+        "metavar": "TAG",
+        "dest": "reuse",
+        "help": "the same, where rmr cannot see all that the result depends on",
+    },
+    "allow-pickle": {**_FLAG, "help": "read saved values that needed pickle"},
+    "limit": {"metavar": "N", "type": int, "help": "read only N records of each input"},
     "encoding": {
         "metavar": "CODEC",
         "type": _optional(str, "bytes"),

@@ -60,7 +60,7 @@ class Context:
         """What is left to CPython. In a branch, only the records that take the branch are."""
         site = self.place(node, rewrite=rewrite)
         self.unit.gaps.append(site)
-        self.unit.has_effects |= has_effects
+        self.unit.effects += [site] * has_effects
         self.meet(site)
         decline = Node("decline", self.unit.site(site))
         decline.operands = [*operands]

@@ -72,9 +72,9 @@ class Unit:
         # For each attribute that the code names, the methods and properties that it may be.
         self.members: dict[str, list[Node]] = {}
         self.sites = [Site("", 0, "a record, or a result, of a kind that only CPython has", "")]
-        # The parts that always decline, and whether CPython may do more there than compute.
+        # The parts that always decline, and those of them where CPython may do more than compute.
         self.gaps: list[Site] = []
-        self.has_effects = False
+        self.effects: list[Site] = []
         # The objects that are used there.
         self.left_to_cpython: list[Any] = []
         # Whether the time that a call takes may have little to do with the size of its record.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rmr._base.tally import Tally
     from rmr._compile.job import Compilation
     from rmr._compile.snapshot import Snapshot
-    from rmr._execute.request import Request
+    from rmr._execute.request import Callables, Request
     from rmr._host.host import Host
 
 _UNITS = {"mapper": "record", "key": "record", "sort_values": "value", "partitioner": "key"}
@@ -79,7 +79,17 @@ class Compiled:
     def suits_threads(self) -> bool:
         """Whether every function is compiled, and CPython does no more than compute when it redoes a call."""
         compilation = self._compilation
-        return bool(compilation and not compilation.refusals and not compilation.unit.has_effects)
+        return bool(compilation and not compilation.refusals and not compilation.unit.effects)
+
+    def impurity(self, callables: Callables, keys_are_grouped: bool) -> str | None:
+        """What the functions do that may make their results depend on more than can be seen, if anything."""
+        from rmr._compile.job import Compilation
+
+        compilation = self._compilation
+        if compilation is None or callables.roles is not self.roles or self._takes_batches:
+            compilation = Compilation(callables.numbered, callables.roles, keys_are_grouped, {}, False)
+        sites = [*compilation.refusals.values(), *compilation.unit.effects]
+        return str(sites[0]._replace(advice="")) if sites else None
 
     @property
     def has_loops(self) -> bool:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 
-from rmr import _core
 from rmr._base.errors import JobError, Misfit, NeedsAnotherRun, NeedsWorkers
+from rmr._base.explanation import Explanation
 from rmr._base.messages import Message
 from rmr._base.options import is_url, location
+from rmr._base.tally import Tally
 from rmr._base.termination import Termination
 from rmr._execute import threads
+from rmr._execute.call import Call, is_printed
 from rmr._execute.compiling import Compiled
-from rmr._execute.job import Job
-from rmr._execute.output_columns import OutputColumns
-from rmr._execute.request import Request, folder_kernel
+from rmr._execute.finishing import commit, result_of
+from rmr._execute.planning import list_inputs, plan_job
+from rmr._execute.request import Request, Staged, folder_kernel
 from rmr._execute.state import State
-from rmr._host.arrays import Arrays
 from rmr._inputs.listing import Listing
-from rmr._inputs.readers import Frame, ParquetReader
 from rmr._results.result import Result
 from rmr._storage import folders
 from rmr._storage.local_output import LocalOutput
@@ -26,166 +27,138 @@ from rmr._storage.output import Standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from rmr._base.options import Options
     from rmr._execute.executor import Executor
+    from rmr._execute.journal import Journal
     from rmr._results.stored import Stored
     from rmr._storage.output import ForEach, Output
 
 
-class _Shortcuts:
-    """What an attempt may count on. Each can fail, but only in a job that can run again."""
-
-    # That no sum of decimals rounds, and that values fit the columns which were foreseen.
-    in_types = True
-    # That compiled functions leave little to CPython.
-    on_threads = True
-
-
 def run(request: Request, output: Any, options: Options) -> Result[Any]:
-    for name in ("partition_by", "part_size") if output is None or _is_printed(output) else ():
-        if getattr(options, name):
-            raise ValueError(Message(f"`{name}=` arranges files; name an output directory"))
-    if not options.partition_by or request.name == "map":
-        return _run(request, output, options)
-    # Any other job has an order of its own, so its finished records are sorted into the folders.
-    result = _run(request, _Checked(output), options)
-    filed = Request("map", folder_kernel(options), [result], ["whole"], keeps_rows=True)
-    filed.part_prefix = request.part_prefix
-    with _run(filed, output, options) as written:
-        result._take_output(written)
-    return result
+    started = time.perf_counter()
+    if output is None or is_printed(output):
+        for name in ("partition_by", "part_size", "reuse"):
+            if getattr(options, name):
+                raise ValueError(Message(f"`{name}=` is about an output's files; name an output directory"))
+    compiled, decision = Compiled(request, options), None
+    if options.reuse:
+        from rmr._execute.reuse.decision import Decision
 
-
-class _Checked:
-    """An output that must be free for the job, which does not write it yet."""
-
-    def __init__(self, output: Any) -> None:
-        self.output = output
-
-
-def _is_printed(output: Any) -> bool:
-    return isinstance(output, Standard) or (isinstance(output, str) and output == "-")
-
-
-def _run(request: Request, output: Any, options: Options) -> Result[Any]:
-    started, shortcuts = time.perf_counter(), _Shortcuts()
-    compiled = Compiled(request, options)
+        decision = Decision(request, compiled, output, options)
+        if (finished := decision.finished()) is not None:
+            return finished
+    request.stage()
     with Termination(folders.remove_scratch):
-        while True:
-            try:
-                state, stored = _attempt(request, compiled, output, options, shortcuts)
-                break
-            except NeedsAnotherRun:
-                if not shortcuts.in_types:
-                    raise
-                shortcuts.in_types = False
-            except NeedsWorkers:
-                shortcuts.on_threads = False
-    state.place += "" if shortcuts.on_threads else ", after threads had left too much to CPython"
-    return _result(state, stored, time.perf_counter() - started)
+        call = Call(output, options, decision)
+        try:
+            state, stored = _run_steps(request, compiled, call)
+        finally:
+            if call.journal:
+                call.journal.close(is_done=call.manifest is not None)
+    return result_of(call, state, stored, time.perf_counter() - started)
 
 
-def _attempt(
-    request: Request, compiled: Compiled, given_output: Any, options: Options, shortcuts: _Shortcuts
-) -> tuple[State, Stored]:
-    marker, callables, is_hopeful = os.urandom(16), request.callables, shortcuts.in_types
-    is_compiled = (
-        shortcuts.on_threads
-        and compiled.suits_threads
-        and not _is_printed(given_output)
-        and all(getattr(one, "is_repeatable", True) for one in request.inputs)
+def _run_steps(request: Request, compiled: Compiled, call: Call) -> tuple[State, Stored]:
+    """Returns the state of the step that wrote the output, and the records."""
+    options = call.options
+    if not options.partition_by or request.name == "map":
+        return _run_step(request, compiled, call, writes=True)
+    # Any other job has an order of its own, so its finished records are sorted into the folders.
+    call.first, stored = _run_step(request, compiled, call, writes=False)
+    records: Result[Any] = Result("", stored, 0, [], Tally(), {}, Explanation())
+    filed = Request(
+        "map", folder_kernel(options), [Staged(records, lambda: records)], ["whole"], keeps_rows=True
     )
-    may_use_threads = (
-        options.cluster is None and request.setup is None and (is_compiled or not callables.are_busy)
-    )
-    reads_arrays = (
-        may_use_threads
-        and not callables.are_busy
-        and request.folds
-        and all(isinstance(one, Arrays) and one.is_native for one in request.inputs)
-    )
-    are_tables = all(isinstance(one, Frame | ParquetReader) for one in request.inputs)
-    named = given_output.output if isinstance(given_output, _Checked) else given_output
-    listing = Listing(request.inputs, options, marker, request.runs_commands, named)
-    for index, step in enumerate(request.steps or ["whole"] * len(request.inputs)):
-        is_mapped = isinstance(step, dict) and "map" in step
-        used = compiled.columns(step["map"]["callable"]) if is_mapped else request.columns_used(index)
-        listing.add(step, callables.enrol, reads_arrays or (may_use_threads and are_tables), used)
-    # A reader may have brought functions of its own.
-    on_threads = (
-        may_use_threads
-        and not callables.has_conversions
-        and (
-            listing.are_repeatable()
-            if is_compiled
-            else request.steps is None or reads_arrays or listing.are_native()
-        )
-    )
-    output, scratch = _open_output(given_output, options, listing), None
-    try:
-        scratch = open_scratch(options, listing.storage_options)
-        kernel, partitions = request.kernel(listing, scratch, output, options.partitions)
-        can_repeat = (
-            request.steps is not None and not isinstance(output, Standard) and listing.are_repeatable()
-        )
-        # With no shuffle, only the count of all records tells where one part ends.
-        is_direct = options.output_format == "parquet" and (request.name != "map" or partitions == 1)
-        columns = OutputColumns(
-            request, listing, options, is_hopeful and can_repeat and is_direct and bool(output)
-        )
-        plan = _core.Plan(
-            request.planned_inputs(listing, columns.names),
-            kernel,
-            format=options.output_format,
-            compression=options.output_compression,
-            partitions=partitions,
-            part_bytes=options.part_size,
-            max_bad_records=options.max_bad_records,
-            row_type=columns.row_type,
-        )
-        early_sums = "none" if not is_hopeful else "all" if can_repeat else "all_but_decimals"
-        job = Job(plan, callables.numbered, compiled, request.setup, marker, early_sums)
-        state = State(request, job, listing, options, scratch, output, columns)
-        with state.progress:
-            try:
-                commits = _execute(state, on_threads, reads_arrays)
-            except Misfit as error:
-                raise (NeedsAnotherRun() if columns.row_type else JobError(*error.args)) from None
-            for folder in request.scratch_folders:
-                scratch.discard(folder)
-            state.check()
-            stored = _commit(state, commits)
-        if state.needs_store:
-            stored.own(scratch)
-            scratch = None
-    finally:
-        if scratch:
-            scratch.remove()
-        if output:
-            output.close()
+    filed.part_prefix, call.in_types = request.part_prefix, True
+    state, written = _run_step(filed, Compiled(filed, options), call, writes=True)
+    if call.manifest:
+        stored.close()
+        return state, written
+    assert written.output
+    stored.storage_options |= written.storage_options
+    stored.bind(written.output)
+    written.close()
     return state, stored
 
 
-def _open_output(output: Any, options: Options, listing: Listing) -> Output | None:
+def _run_step(request: Request, compiled: Compiled, call: Call, writes: bool) -> tuple[State, Stored]:
+    journal = None if call.first else call.journal
+    while True:
+        try:
+            return _attempt(request, compiled, call, journal, writes)
+        except NeedsAnotherRun:
+            if not call.in_types:
+                raise
+            call.in_types = False
+        except NeedsWorkers:
+            call.on_threads = False
+            continue
+        except OSError as error:
+            if not (journal and journal.is_damaged(error)):
+                raise
+            journal.restart(call.in_types)
+            if not all(getattr(one, "is_repeatable", True) for one in request.inputs):
+                journal.close(is_done=True)
+                raise
+        if journal:
+            journal.restart(call.in_types)
+
+
+def _attempt(
+    request: Request, compiled: Compiled, call: Call, journal: Journal | None, writes: bool
+) -> tuple[State, Stored]:
+    """Unless it `writes`, the output must only be free for the job."""
+    options, marker = call.options, journal.marker if journal else os.urandom(16)
+    listing, on_threads, reads_arrays = list_inputs(request, compiled, call, marker)
+    with contextlib.ExitStack() as outputs, contextlib.ExitStack() as tidying:
+
+        def open_output() -> Output | None:
+            outputs.close()
+            if output := _open_output(call, listing):
+                outputs.callback(output.close)
+            return output if writes else None
+
+        output, scratch = open_output(), open_scratch(options, listing.storage_options)
+        tidying.callback(scratch.remove)
+        state = plan_job(request, compiled, call, listing, scratch, output, journal)
+        with state.progress:
+            try:
+                commits = _execute(state, on_threads, reads_arrays, open_output)
+            except Misfit as error:
+                raise (NeedsAnotherRun() if state.columns.row_type else JobError(*error.args)) from None
+            for folder in request.scratch_folders:
+                scratch.discard(folder)
+            state.check()
+            state.place += "" if call.on_threads else ", after threads had left too much to CPython"
+            stored = commit(state, call, commits)
+        if state.needs_store and not call.manifest:
+            stored.own(scratch)
+            tidying.pop_all()
+    return state, stored
+
+
+def _open_output(call: Call, listing: Listing) -> Output | None:
+    output, options = call.output, call.options
     if output is None:
         return None
-    if isinstance(output, _Checked):
-        if opened := _open_output(output.output, options, listing):
-            opened.close()
-        return None
-    if _is_printed(output):
-        if options.output_format == "parquet":
-            raise ValueError("Parquet cannot go to stdout; name an output directory")
+    if is_printed(output):
+        if options.output_format in ("parquet", "rmr"):
+            name = "Parquet" if options.output_format == "parquet" else "rmr's own format"
+            raise ValueError(f"{name} cannot go to stdout; name an output directory")
         return output if isinstance(output, Standard) else Standard(keeps_records=True)
-    path = location("output", output)
+    path, overwrite = (
+        location("output", output),
+        call.decision.may_replace() if call.decision else options.overwrite,
+    )
     if not is_url(path):
-        return LocalOutput(path, options.overwrite, listing.named, listing.walked, options.tmp_dir)
+        return LocalOutput(path, overwrite, listing.named, listing.walked, options.tmp_dir)
     from rmr._storage.remote_output import RemoteOutput
 
     spool = None if is_url(options.tmp_dir) else options.tmp_dir
-    return RemoteOutput(path, options.overwrite, listing.urls, listing.storage_options, spool)
+    return RemoteOutput(path, overwrite, listing.urls, listing.storage_options, spool)
 
 
 def open_scratch(options: Options, storage_options: dict[str, Any]) -> Any:
@@ -198,15 +171,28 @@ def open_scratch(options: Options, storage_options: dict[str, Any]) -> Any:
     return remote.Scratch(options.tmp_dir, storage_options)
 
 
-def _execute(state: State, on_threads: bool, reads_arrays: bool) -> ForEach | None:
+def _execute(
+    state: State, on_threads: bool, reads_arrays: bool, open_output: Callable[[], Output | None]
+) -> ForEach | None:
     """Returns the executor's way to make the commit's requests, if it has one."""
-    if state.options.cluster is None and (on_threads or state.options.workers == 0):
-        threads.run(state, on_threads, reads_arrays)
-        return None
+    journal, is_alone = state.journal, state.options.workers == 0
+    if state.options.cluster is None and (
+        (on_threads and not is_alone and not journal.mapped) if journal else on_threads or is_alone
+    ):
+        if threads.run(state, on_threads, reads_arrays):
+            return None
+        # It may have begun to write its parts.
+        state.output = open_output()
+        state.scratch.discard("work")
+        state.place += ", then in worker processes"
     from rmr._execute import phases
 
     executor: Executor
-    if state.options.cluster is None:
+    if state.options.cluster is None and is_alone:
+        from rmr._execute.in_process import InProcess
+
+        executor, state.place = InProcess(state, state.scratch.make("work")), "on the calling thread"
+    elif state.options.cluster is None:
         from rmr._execute.workers.executor import Workers
 
         executor = Workers(state, state.scratch.make("work"))
@@ -216,39 +202,3 @@ def _execute(state: State, on_threads: bool, reads_arrays: bool) -> ForEach | No
         executor = Cluster(state, state.scratch.make("work"))
     phases.run(state, executor)
     return executor.commits
-
-
-def _commit(state: State, for_each: ForEach | None) -> Stored:
-    plan, output, stored = state.job.plan, state.output, state.stored()
-    row_type = state.row_type or (state.columns.found([]) if state.has_columns else None)
-    if isinstance(output, Standard) and not state.records:
-        output.write("", plan.empty_part(row_type))
-    if output is None or isinstance(output, Standard):
-        return stored
-    state.progress.begin("commit")
-    wanted = 0 if state.options.partition_by else 1 if state.options.part_size else plan.partitions
-    missing = {
-        ("", number) for number in range(wanted * state.request.writes_empty_parts)
-    } - state.sizes.keys()
-    empty, filled = plan.empty_part(row_type) if missing else b"", sorted(state.sizes.items())
-    for part in missing:
-        output.write(state.part_name(part), empty)
-        state.sizes[part] = len(empty)
-    state.tally.counters["bytes_written"] = sum(state.sizes.values())
-    output.commit(for_each)
-    if not state.needs_store:
-        stored.files = [(f"{output.path}/{state.part_name(part)}", size) for part, size in filled]
-    stored.bind(output.path)
-    return stored
-
-
-def _result(state: State, stored: Stored, total_seconds: float) -> Result[Any]:
-    request = state.request
-    if request.name == "map":
-        state.tally.counters["reduce_output_records"] = 0
-    parent = stored.output and stored.output + ("/" if is_url(stored.output) else os.sep)
-    files = [parent + state.part_name(part) for part in sorted(state.sizes)] if parent else []
-    seconds = {**state.progress.seconds, "total": total_seconds}
-    explanation = state.job.compiled.explanation(request, state.tally)
-    explanation.place, explanation.columns = state.place, state.listing.narrowed
-    return Result(request.name, stored, state.records, files, state.tally, seconds, explanation)

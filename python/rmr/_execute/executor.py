@@ -6,6 +6,8 @@ import abc
 
 from rmr import _core
 from rmr._base.failures import Failure
+from rmr._execute.job import Allowance
+from rmr._host.host import Host
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,9 +21,15 @@ if TYPE_CHECKING:
 
     # A task's number, and what `Session.execute` returned for it.
     Outcome = tuple[int, tuple[Any, Tally] | Failure]
+    # The arguments of `Shares`.
+    Sharing = tuple[list[bytes], int, bytes, int]
 
 # Several shares for each slot even out slow groups, at the cost of one more read of each run's index.
 _SHARES_PER_SLOT = 6
+
+
+def share_count(slots: int) -> int:
+    return max(slots, 1) * _SHARES_PER_SLOT
 
 
 class Executor(abc.ABC):
@@ -42,9 +50,12 @@ class Executor(abc.ABC):
     def map_input(self, store: str | None) -> Iterator[Outcome]:
         """Runs `map_task` over all of the input. Task numbers, then positions, must rise in input order."""
 
-    def share_out(self, outlines: list[bytes], run_bytes: int, together: bytes) -> _core.Shares | range:
+    def share_count(self, run_bytes: int) -> int:
+        return share_count(self.slots)
+
+    def share_out(self, arguments: Sharing, run_bytes: int) -> _core.Shares | range:
         """Each reduce task's share of the keys."""
-        return _core.Shares(outlines, self.slots * _SHARES_PER_SLOT, together)
+        return _core.Shares(*arguments)
 
     def show_written(self, state: State, done: int, total: int) -> None:
         state.progress.show(done, total)
@@ -65,9 +76,25 @@ class Executor(abc.ABC):
         """Stops all tasks."""
 
 
-def results(outcomes: Iterator[Outcome], tally: Tally) -> Iterator[tuple[int, Any]]:
+def results(
+    outcomes: Iterator[Outcome], tally: Tally, are_numbered: bool = True
+) -> Iterator[tuple[int, Any]]:
+    """Unless the tasks `are_numbered`, their own positions are in input order."""
     for number, outcome in outcomes:
         if isinstance(outcome, Failure):
             raise outcome.exception()
-        tally.absorb(outcome[1], number)
+        tally.absorb(outcome[1], number if are_numbered else None)
         yield number, outcome[0]
+
+
+def join_here(state: State, segments: Segments, scratch: str, threads: int) -> dict[PartName, int]:
+    """As `Executor.join_segments`, in this process."""
+    files: dict[str, list[tuple[str, int]]] = {}
+    assert state.output
+    for part, each in sorted(segments.items()):
+        # On standard output, all parts are one file.
+        files.setdefault(state.output.locate(state.part_name(part)), []).extend(each)
+    host, allowance = Host(state.storage_options, {}), Allowance(state.options.memory, None)
+    engine = state.job.engine(host, scratch, min(threads, len(files) or 1), allowance)
+    sizes = engine.concatenate([(each, name) for name, each in files.items()])
+    return dict(zip(sorted(segments), sizes, strict=False))

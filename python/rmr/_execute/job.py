@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from typing import Any
 
     from rmr._execute.compiling import Compiled
+    from rmr._execute.keeping import Keeping
     from rmr._host.host import Host
 
     # A part's folder, which is empty or ends in a slash, and its number.
     PartName = tuple[str, int]
-    # A part or a segment of one: its name, its serial, its records, and its bytes in the store and the
-    # output.
-    Part = tuple[PartName, int, int, int, int]
+    # A part or a segment of one: its name, its serial, its records, its bytes in the store and the output,
+    # and its digest.
+    Part = tuple[PartName, int, int, int, int, int]
     # For each part, the files that make it up, with their sizes.
     Segments = dict[PartName, list[tuple[str, int]]]
     # A position in the input, and the name, bytes and records of the file that stores what came of it.
@@ -45,9 +46,11 @@ class Job:
         setup: Callable[[], object] | None,
         marker: bytes,
         early_sums: str,
+        keeping: Keeping | None = None,
     ) -> None:
         """`marker` starts each frame of the job's records. `early_sums` is `EarlySums` in src/runtime."""
         self.plan, self.callables, self.compiled, self.setup = plan, callables, compiled, setup
+        self.keeping = keeping
         self.marker, self._early_sums, self._decimal_digits = marker, early_sums, _exact_digits()
 
     def engine(

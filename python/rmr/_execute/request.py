@@ -10,7 +10,7 @@ from rmr._inputs.readers import label
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from rmr._base.options import Options
@@ -59,6 +59,13 @@ class Callables:
         return {"callable": number, "role": role}
 
 
+class Staged:
+    """An input that an earlier step must `make` into one that the job can read."""
+
+    def __init__(self, given: One, make: Callable[[], One]) -> None:
+        self.given, self.make = given, make
+
+
 class Request:
     """`steps` say what each input's records go through: see `Step` in src/plan. Without them, inputs are
     text.
@@ -74,7 +81,7 @@ class Request:
         self,
         name: str,
         kernel: _core.Kernel | None,
-        inputs: list[One],
+        inputs: Sequence[One | Staged],
         steps: list[Any] | None = None,
         *,
         callables: Callables | None = None,
@@ -88,12 +95,29 @@ class Request:
         after each phase. `earlier` has the records that were skipped while its inputs were made. A job that
         `keeps_rows` gives records of its inputs as they are.
         """
-        self.name, self._kernel, self.inputs, self.steps = name, kernel, inputs, steps
+        self.name, self._kernel, self.steps = name, kernel, steps
+        self.given_inputs = [one.given if isinstance(one, Staged) else one for one in inputs]
+        self.inputs = [*self.given_inputs]
+        # By the input's index. Its step has kept to the job's `limit` already.
+        self.staged = {index: one for index, one in enumerate(inputs) if isinstance(one, Staged)}
         self.callables, self.setup, self.folds = callables or Callables(), setup, folds
         self.keeps_rows = keeps_rows
         self.check, self.earlier = check, earlier or Tally()
         if name == "map":
             self.part_prefix = "part-m-"
+
+    def stage(self) -> None:
+        """Runs the earlier steps."""
+        for index, one in self.staged.items():
+            self.inputs[index] = one.make()
+
+    def arguments(self) -> object:
+        """What the kernel is made of, as plain data."""
+        return self._kernel and self._kernel.packed()
+
+    def used_files(self) -> list[str]:
+        """Those that its commands are known to use."""
+        return []
 
     def kernel(
         self, listing: Listing, scratch: Any, output: Output | None, partitions: int

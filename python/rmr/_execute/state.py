@@ -10,6 +10,7 @@ from rmr._base.progress import Progress
 from rmr._base.tally import Tally
 from rmr._host.host import Host
 from rmr._results.stored import Stored
+from rmr._storage import folders
 from rmr._storage.output import Standard
 
 TYPE_CHECKING = False
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from rmr._base.options import Options
     from rmr._base.surroundings import Parcel
     from rmr._execute.job import Allowance, Job, Part, PartName, Segments, Stretch
+    from rmr._execute.journal import Journal
     from rmr._execute.output_columns import OutputColumns
     from rmr._execute.request import Request
     from rmr._inputs.listing import Listing
@@ -37,9 +39,11 @@ class State:
         scratch: Any,
         output: Output | None,
         columns: OutputColumns,
+        journal: Journal | None = None,
     ) -> None:
         self.request, self.job, self.listing, self.options = request, job, listing, options
         self.scratch, self.output, self.columns = scratch, output, columns
+        self.journal = journal
         # That of Parquet or CSV output, once it is known.
         self.row_type = columns.row_type
         self.storage_options = listing.storage_options
@@ -52,14 +56,19 @@ class State:
             else f"in worker processes, up to {options.workers}"
         )
         self.tally = Tally()
-        self.tally.absorb(request.earlier, task=-1)
+        # A finished map phase has counted those of the earlier steps too.
+        if not (journal and journal.mapped):
+            self.tally.absorb(request.earlier, task=-1)
+        if journal:
+            self.tally.absorb(journal.tally, None)
         # The format of the records for the `Result`, and their files: each one's part, name, bytes and
         # records.
         self.format: _core.Format | None = None
         self.store: list[tuple[PartName, str, int, int]] = []
-        self.records = 0
+        self.records = self.digest = 0
         # The bytes of each part that has been written.
         self.sizes: dict[PartName, int] = {}
+        self.empty_parts: set[str] = set()
         self.has_columns = output is not None and options.has_columns
         self.is_parquet = output is not None and options.output_format == "parquet"
         # A table whose columns follow from all of the records is written after them, from the store.
@@ -70,6 +79,8 @@ class State:
             # A built-in job's plain text is its own store, and so is Parquet that holds the input's own rows.
             is_typed = bool(job.plan.suffix) or request.steps is not None
             self.needs_store = output is None or (is_typed and self.row_type is None)
+            if output and options.output_format == "rmr":
+                self.needs_store = not job.plan.shuffles
 
     @property
     def batch(self) -> tuple[int, int] | None:
@@ -102,20 +113,43 @@ class State:
             raise JobError(Message("the output would have over 100,000 parts; raise `part_size=`"))
         return parts
 
+    def new_prefix(self, name: str) -> str:
+        """For the driver's own files of mapped or finished records."""
+        return (
+            f"{self.job.keeping.folder}/{folders.token()}-"
+            if self.job.keeping
+            else str(self.scratch.child(name))
+        )
+
+    def end_map(self, made: list[Any], files: list[str], shares: int) -> list[Any]:
+        """Tells the journal that the map phase is over, and returns the runs or stretches of all of it."""
+        assert self.journal
+        made = sorted(self.journal.made + made, key=lambda one: one[0])
+        if self.journal.covered:
+            counters = self.tally.counters
+            counters["bytes_read"] = self.listing.sources.stored_bytes or counters["bytes_read"]
+        self.job.compiled.report(self.tally)
+        self.journal.end_map(made, files, self.tally, shares)
+        return made
+
     def check(self) -> None:
         self.tally.check_bad_records(self.job.plan.max_bad_records)
         self.request.check(self.tally)
 
     def parcel(
-        self, host: Host, shared: str, allowance: Allowance, storage_options: dict[str, Any]
+        self, host: Host, shared: str, allowance: Allowance, storage_options: dict[str, Any], maps: bool
     ) -> Parcel:
-        """The job, pickled for a `Session`. From now on `host` can feed the inputs that are in memory."""
+        """The job, pickled for a `Session`. If it `maps`, from now on `host` can feed the inputs that are in
+        memory.
+        """
         from rmr._base.surroundings import Parcel
 
         sent = (self.job, shared, allowance, storage_options)
         functions = {**self.request.callables.named, **({"setup": self.job.setup} if self.job.setup else {})}
         # A job that cannot be sent fails here, before it uses up an iterator.
         parcel, known = Parcel(sent, self.classes, functions), len(self.classes)
+        if not maps:
+            return parcel
         self.listing.open_in_memory()
         self.listing.adopt_classes(Host({}, self.classes, adopts=True).codec)
         host.hold(self.listing.in_memory, self.job.marker, self.batch)
@@ -154,14 +188,16 @@ class State:
     def begin_copy(self) -> _core.Sources:
         """Returns the stored records. The copy counts them afresh."""
         self.progress.begin("write")
-        sources, self.records = self.stored().sources(), 0
+        sources, self.records, self.digest = self.stored().sources(), 0, 0
         self.tally.counters["reduce_output_records"] = 0
         if self.job.plan.shuffles:
             sources.assign([part for part, *_ in self.store])
         return sources
 
     def record(self, parts: list[Part], store: str | None) -> None:
-        for part, serial, records, stored_bytes, _ in parts:
+        base, modulus = _core.DIGEST
+        for part, serial, records, stored_bytes, _, digest in parts:
             self.records += records
+            self.digest = (self.digest * pow(base, records, modulus) + digest) % modulus
             if store:
                 self.store.append((part, f"{store}{serial:05}", stored_bytes, records))

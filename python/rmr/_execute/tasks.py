@@ -16,7 +16,7 @@ from rmr._base.errors import JobError
 from rmr._base.failures import Failure
 from rmr._base.options import is_url
 from rmr._base.surroundings import Surroundings
-from rmr._base.tally import Tally
+from rmr._base.tally import PICKLED, Tally
 from rmr._execute.job import Allowance
 from rmr._execute.setup import Setup
 from rmr._host.host import Host
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     Share = bytes | int
 
 
-# What a task notes in its tally if it had to pickle a value.
-PICKLED = ("pickle", "")
 _COPY_SPLITS = (1 << 20,) * 2
 
 
@@ -71,6 +69,14 @@ class Session:
         self.share_at: Callable[[int], bytes]
         # Raises if the job has ended, where a task can outlive its job.
         self.check_running: Callable[[], None] = lambda: None
+
+    @classmethod
+    def here(cls, job: Job, shared: str, allowance: Allowance, host: Host) -> Session:
+        """For tasks in the driver's own process, to which nothing need be sent."""
+        surroundings: Any = None
+        session = cls(surroundings)
+        session.job, session.shared, session.allowance, session._host = job, shared, allowance, host
+        return session
 
     def twin(self) -> Session:
         """A session for another thread, with the same functions, which are set up only once."""
@@ -113,6 +119,10 @@ class Session:
 
     def new_prefix(self, folder: str | None = None) -> str:
         return f"{folder or self.shared}/{folders.token()}-"
+
+    def kept_prefix(self, folder: str | None = None) -> str:
+        """For files that a later run may need."""
+        return self.new_prefix(self.job.keeping.folder if self.job.keeping else folder)
 
     @contextlib.contextmanager
     def engine(self, share: Share | None = None, maps: bool = False) -> Iterator[_core.Engine]:
@@ -169,13 +179,23 @@ def end_task(session: Session) -> None:
 
 
 def map_task(
-    session: Session, pieces: bytes | None, sizes: tuple[int, int], store: str | None
-) -> list[Exported] | list[Stretch]:
-    """Maps a list of pieces or, without one, the splits that the driver hands out."""
+    session: Session, pieces: bytes | _core.Sources | None, sizes: tuple[int, int], store: str | None
+) -> list[Exported] | list[Stretch] | list[Any]:
+    """Maps a list of pieces or, without one, the splits that the driver hands out.
+
+    With a journal, it gives what it made and then the files of that.
+    """
     with session.engine(maps=True) as engine:
         if pieces is not None:
             engine.plan(pieces, sizes)
-        stretches = engine.map(session.new_prefix(store), session.next_split if pieces is None else None)
+        next_split = session.next_split if pieces is None else None
+        if session.job.keeping:
+            from rmr._execute.keeping import Keeper
+
+            keeper = Keeper(session.job.keeping, session.host, is_task=True)
+            engine.map(session.kept_prefix(), next_split, keeper)
+            return [keeper.made, keeper.files]
+        stretches = engine.map(session.new_prefix(store), next_split)
         return (
             engine.export(session.new_prefix(), as_one=pieces is not None)
             if session.job.plan.shuffles
@@ -200,15 +220,22 @@ def reduce_task(
     store: str | None,
     writes_parts: bool,
     row_type: _core.RowType | None,
+    entry: tuple[Any, int] | None = None,
 ) -> tuple[list[Part], str | None, str]:
-    """Returns its segments of parts, and the prefixes of their names in the store and for the output."""
-    store, segments = store and session.new_prefix(store), session.new_prefix()
+    """Returns its segments of parts, and the prefixes of their names in the store and for the output.
+
+    `entry` names the map phase and the share, if it is to be kept in the journal.
+    """
+    new_prefix = session.kept_prefix if entry else session.new_prefix
+    store, segments = store and new_prefix(store), new_prefix()
     with session.engine(share) as engine:
-        return (
-            engine.write(store, (segments, None) if writes_parts else None, place, row_type),
-            store,
-            segments,
-        )
+        parts = engine.write(store, (segments, None) if writes_parts else None, place, row_type) or []
+    if entry and session.job.keeping:
+        forms = [(store, ""), (writes_parts and segments, session.job.plan.suffix)]
+        files = [f"{prefix}{part[1]:05}{suffix}" for part in parts for prefix, suffix in forms if prefix]
+        content = (*entry, ((parts, store, segments), session.host.tally))
+        session.job.keeping.write(session.host.storage_options, "reduce", content, files)
+    return parts, store, segments
 
 
 def join_task(session: Session, segments: list[tuple[str, int]]) -> tuple[str, int]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import time
 
 from rmr._execute import splits
+from rmr._execute.executor import share_count
 from rmr._execute.job import Allowance
 from rmr._execute.setup import Setup
 from rmr._host.host import Host
@@ -17,9 +19,16 @@ if TYPE_CHECKING:
     from rmr import _core
     from rmr._execute.state import State
 
+# A reduce that will end within this time is left to end.
+_LAST_SECONDS = 2.0
 
-def run(state: State, on_threads: bool, reads_arrays: bool) -> None:
-    """Unless it is `on_threads`, the job calls functions, and all of it runs on the calling thread."""
+
+def run(state: State, on_threads: bool, reads_arrays: bool) -> bool:
+    """Unless it is `on_threads`, the job calls functions, and all of it runs on the calling thread.
+
+    Says whether it finished. A job with a journal that proves long leaves its reduce to tasks, which can be
+    kept.
+    """
     sources, workers = state.listing.sources, state.options.workers
     may_be_slow = state.job.compiled.has_loops
     threads = (
@@ -42,19 +51,56 @@ def run(state: State, on_threads: bool, reads_arrays: bool) -> None:
         state.progress.begin("map")
         sizes = (splits.for_functions if may_be_slow else splits.for_engine)(sources.known_bytes, workers)
         engine.plan(sources, (splits.SPLIT_BYTES or splits.ARRAY_SPLIT,) * 2 if reads_arrays else sizes)
-        segments = state.record_stretches(engine.map(state.scratch.child("store-mapped-")))
+        journal, keeper, started = state.journal, None, time.monotonic()
+        if journal:
+            from rmr._execute.keeping import Keeper
+
+            keeper = Keeper(journal.keeping, host, is_task=False)
+        stretches = engine.map(state.new_prefix("store-mapped-"), None, keeper)
         state.tally.collect(engine)
         state.check()
+        is_long = bool(
+            journal and keeper and (journal.covered or keeper.is_used or state.request.runs_commands)
+        )
         if state.job.plan.shuffles:
             state.progress.begin("reduce")
-            _write(state, engine, state.needs_store, state.writes_parts)
-        elif segments and state.output:
+            if keeper:
+                host.poll = _Deadline(state, engine, started + keeper.interval)
+            if (is_long or not _write(state, engine, state.needs_store, state.writes_parts)) and keeper:
+                runs = engine.export(prefix := state.new_prefix(""), as_one=False)
+                state.tally.collect(engine)
+                files = keeper.files + [f"{prefix}{number}" for number in range(len(runs))]
+                state.end_map(keeper.made + runs, files, share_count(workers))
+                return False
+        elif keeper and is_long:
+            stretches = state.end_map(
+                keeper.made + stretches, keeper.files + [one[1] for one in stretches], 0
+            )
+        if not state.job.plan.shuffles and (segments := state.record_stretches(stretches)) and state.output:
             state.progress.begin("write")
             parts = state.in_parts(segments)
-            files = [(each, state.output.locate(state.part_name(part))) for part, each in parts.items()]
-            state.sizes = dict(zip(parts, engine.concatenate(files), strict=True))
+            joined = [(each, state.output.locate(state.part_name(part))) for part, each in parts.items()]
+            state.sizes = dict(zip(parts, engine.concatenate(joined), strict=True))
     if state.must_copy:
         copy(state)
+    return True
+
+
+class _Deadline:
+    """Shows a reduce's progress, and postpones one that would go on for long after `deadline`."""
+
+    def __init__(self, state: State, engine: _core.Engine, deadline: float) -> None:
+        self._state, self._engine, self._started, self._deadline = state, engine, time.monotonic(), deadline
+
+    def __call__(self) -> None:
+        (done, total), now = self._engine.progress, time.monotonic()
+        self._state.progress.show(done, total)
+        if (
+            now > self._deadline
+            and total > 1
+            and (now - self._started) * (total - done) > _LAST_SECONDS * done
+        ):
+            self._engine.postpone()
 
 
 def copy(state: State) -> None:
@@ -71,12 +117,14 @@ def copy(state: State) -> None:
         _write(state, engine, stores=False, writes_parts=True)
 
 
-def _write(state: State, engine: _core.Engine, stores: bool, writes_parts: bool) -> None:
+def _write(state: State, engine: _core.Engine, stores: bool, writes_parts: bool) -> bool:
+    """False if it was postponed."""
     store = state.scratch.child("store-") if stores else None
     parts = (state.output.locate(""), state.request.part_prefix) if state.output and writes_parts else None
     written = engine.write(store, parts, row_type=state.row_type)
-    state.record(written, store)
-    state.sizes = {name: size for name, *_, size in written if parts}
+    state.record(written or [], store)
+    state.sizes = {name: size for name, *_, size, _ in written or () if parts}
+    return written is not None
 
 
 class _Here:

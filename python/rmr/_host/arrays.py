@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from rmr import _core
 from rmr._base.errors import require
+from rmr._base.options import whole
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ class Arrays:
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         for part in self._slices():
             yield from zip(_objects(part.keys), _objects(part.values), strict=True)
+
+    def head(self, n: int = 10) -> list[tuple[Any, Any]]:
+        """The first `n` pairs."""
+        return [*self[: whole("n", n, 0)]]
 
     def __repr__(self) -> str:
         return f"<rmr.arrays of {len(self)} pairs: {self.keys.dtype}, {self.values.dtype}>"

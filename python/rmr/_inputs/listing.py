@@ -72,7 +72,8 @@ class Listing:
 
         The `output` counts among the stores that the storage options are for.
         """
-        self._given, self._options, self._marker, self._as_hadoop = given, options, marker, as_hadoop
+        self._given, self._options, self.marker, self._as_hadoop = given, options, marker, as_hadoop
+        self._limits: dict[int, int] = {}
         self.inputs: list[_core.Input] = []
         self.sources = _core.Sources()
         self.in_memory: dict[int, InMemory] = {}
@@ -115,10 +116,12 @@ class Listing:
 
         for_each(find, shown)
 
-    def add(self, step: Any, enrol: Enrol, in_place: bool, used: set[str] | None = None) -> None:
+    def add(
+        self, step: Any, enrol: Enrol, in_place: bool, used: set[str] | None = None, limit: int | None = None
+    ) -> None:
         """Lists the next input. Arrays and frames are sent to the job, unless it reads them `in_place`.
 
-        Of Parquet, only the columns that are `used` are read.
+        Of Parquet and of rmr's own format, only the columns that are `used` are read.
         """
         index, options = len(self.inputs), self._options
         one = self._given[index]
@@ -149,7 +152,12 @@ class Listing:
                 self._add_files(self.sources, input, path)
         elif isinstance(one, Result):
             stored = one._stored()
-            stored.add_to(self.sources, input_of(stored.format))
+            narrowed = (
+                stored.format.narrowed(sorted(used))
+                if used and all(type(name) is str for name in used)
+                else None
+            )
+            stored.add_to(self.sources, input_of(narrowed or stored.format))
             self._columns[index] = Columns(stored.names, [*stored.set_fields, *stored.kept_fields])
             # Replacing a result's output ends the result, wherever its records are kept.
             for name in [*(name for name, _ in stored.files), *filter(None, [stored.output])]:
@@ -164,9 +172,22 @@ class Listing:
             if in_place and one.is_repeatable and (held := frame.hold()):
                 self.sources.add(input_of(_core.Format("frame")), None, held[1], held[0])
             else:
-                self.sources.add(input_of(_core.Format.frames(self._marker)), None, None)
+                self.sources.add(input_of(_core.Format.frames(self.marker)), None, None)
         else:
-            self.sources.add(input_of(_core.Format.frames(self._marker)), None, None)
+            self.sources.add(input_of(_core.Format.frames(self.marker)), None, None)
+        if limit is not None:
+            self._limits[index] = limit
+            self.sources.limit(index, limit)
+
+    def files(self, reader: Reader) -> _core.Sources:
+        """Lists a reader's files, and no more."""
+        sources, blank = (
+            _core.Sources(),
+            _core.Input(0, _core.Format("lines"), encoding="raw", replace=False, step="whole"),
+        )
+        for path in reader.paths:
+            self._add_files(sources, blank, path)
+        return sources
 
     def columns(self, index: int, headers: int = 0) -> Columns:
         """What is known of an input's columns. To learn those of CSV, it reads up to so many `headers`."""
@@ -174,7 +195,7 @@ class Listing:
         if not (headers and isinstance(one, CsvReader)):
             return self._columns.get(index, unknown)
         sources = self.sources.of_input(index)
-        if sources.stored_bytes is None:
+        if sources.pipes():
             return unknown
         found = self._reader(sources, headers).csv_columns(sources, headers)
         if None in found:
@@ -200,11 +221,8 @@ class Listing:
 
     def are_repeatable(self) -> bool:
         """Whether the same records can be read a second time."""
-        unsized = [
-            name for one in self.sources.stretches() if one.stored_bytes is None for name in one.names()
-        ]
         objects = [one for one in self._given if isinstance(one, Records | Arrays)]
-        return {*unsized} <= {"<records>"} and all(
+        return not self.sources.pipes() and all(
             isinstance(one, Arrays) or one.is_repeatable for one in objects
         )
 
@@ -214,7 +232,10 @@ class Listing:
             if isinstance(one, Frame):
                 one.use()
             elif isinstance(one, Records | Arrays):
-                self.in_memory[index] = one.take() if isinstance(one, Records) else one
+                limit = self._limits.get(index)
+                self.in_memory[index] = (
+                    itertools.islice(one.take(), limit) if isinstance(one, Records) else one[:limit]
+                )
 
     def adopt_classes(self, codec: _core.Codec) -> None:
         """Shows the codec each iterator's first record, whose classes the others are likely to share."""

@@ -1,11 +1,12 @@
-"""Inputs other than plain lines. A reader only describes its input; a job does the reading."""
+"""Inputs other than plain lines. A reader only describes its input; a job or a loop does the reading."""
 
 from __future__ import annotations
 
+import itertools
 import os
 
 from rmr import _core
-from rmr._base.options import choice, codec
+from rmr._base.options import choice, codec, whole
 from rmr._host.frames import is_frame, opened
 
 TYPE_CHECKING = False
@@ -31,7 +32,26 @@ JOB_DEFAULT: Any = _JobDefault()
 _SIZES = ("nbytes", "estimated_size", "memory_usage")
 
 
-class Reader:
+class Viewable:
+    """An input that can be looked at."""
+
+    # The records of an input, up to a limit. `looking` sets it, since that needs all kinds of input.
+    _look: Callable[[Any, int | None], Iterator[Any]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return Viewable._look(self, None)
+
+    def head(self, n: int = 10) -> list[Any]:
+        """The first `n` records. It reads little more, and leaves them for a job."""
+        return [*Viewable._look(self, whole("n", n, 0))]
+
+    def _repr_html_(self) -> str:
+        from rmr._results.views.display import input_html
+
+        return input_html(repr(self).strip("<>"), self.head)
+
+
+class Reader(Viewable):
     """Files, and how to make records of them. `name` is that of the function that made it."""
 
     def __init__(
@@ -50,9 +70,6 @@ class Reader:
     def format(self, enrol: Enrol) -> _core.Format:
         return self._format
 
-    def __iter__(self) -> Iterator[Any]:
-        raise TypeError("a job reads this; to see its records, use rmr.map(reader).head()")
-
     def __repr__(self) -> str:
         return f"<rmr.{self.name} input>"
 
@@ -65,7 +82,7 @@ class ParquetReader(Reader):
         self.columns = columns
 
 
-class Records:
+class Records(Viewable):
     def __init__(self, iterable: Iterable[Any]) -> None:
         self._iterable: Iterable[Any] | None = iterable
         self.is_repeatable = hasattr(iterable, "__len__") and not hasattr(iterable, "__next__")
@@ -81,6 +98,17 @@ class Records:
                 raise ValueError("this generator is already used up; call rmr.records with a new one")
             self._iterable = None
         return iterator
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.take()
+
+    def head(self, n: int = 10) -> list[Any]:
+        count, iterator = whole("n", n, 0), self.take()
+        first = [*itertools.islice(iterator, count)]
+        # An object such as a queue's reader makes a new iterator each time, and yet is used up.
+        if not self.is_repeatable:
+            self._iterable = itertools.chain(first, iterator)
+        return first
 
     def __repr__(self) -> str:
         return "<rmr.records input>"
@@ -106,6 +134,21 @@ class Frame(Records):
 
     def use(self) -> None:
         self._iterable = None if self._is_stream else self._iterable
+
+    def __iter__(self) -> Iterator[Any]:
+        return Viewable.__iter__(self)
+
+    def head(self, n: int = 10) -> list[Any]:
+        stream: Any = self._iterable
+        if not self._is_stream or stream is None:
+            return Viewable.head(self, n)
+        if not hasattr(stream, "from_batches"):
+            raise ValueError("looking would use up this stream of batches; pass a table or a PyArrow reader")
+        batches: list[Any] = []
+        while sum(map(len, batches)) < whole("n", n, 0) and (batch := next(stream, None)) is not None:
+            batches.append(batch)
+        self._iterable = stream.from_batches(stream.schema, itertools.chain(batches, stream))
+        return Viewable.head(Frame(stream.from_batches(stream.schema, batches)), n)
 
 
 def lines(path: Paths) -> Reader:

@@ -40,8 +40,9 @@ class Result(Generic[Record]):
     """A finished job's records, which are read from disk as they are needed.
 
     `files` are the part files, if there was an output. `counters` maps names to integers, `bad_records`
-    lists the first 1,000 records that were skipped, and `seconds` gives each phase's time. A `Result` can be
-    another job's input. What it keeps in `tmp_dir` goes at `close()`, at collection, or at exit.
+    lists the first 1,000 records that were skipped, and `seconds` gives each phase's time. `reused` says
+    whether `reuse` found the job done. A `Result` can be another job's input. What it keeps in `tmp_dir` goes
+    at `close()`, at collection, or at exit.
     """
 
     __module__ = "rmr"
@@ -60,6 +61,7 @@ class Result(Generic[Record]):
         self.counters = tally.counters
         self.bad_records: list[BadRecord] = tally.bad_records()
         self.seconds = seconds
+        self.reused = False
         self._job, self._store, self._length, self._explanation = job, stored, length, explanation
         if self.bad_records:
             _warn_of_bad_records(self.counters["bad_records"], tally.bad[0][1])
@@ -67,15 +69,6 @@ class Result(Generic[Record]):
     def _stored(self) -> Stored:
         self._store.check()
         return self._store
-
-    def _take_output(self, written: Result) -> None:
-        """`written` is that of a later step, which wrote these records."""
-        assert written._store.output
-        self.files, self.counters["bytes_written"] = written.files, written.counters["bytes_written"]
-        total = self.seconds.pop("total") + written.seconds["total"]
-        self.seconds |= {"write": written.seconds["total"], "total": total}
-        self._store.storage_options |= written._store.storage_options
-        self._store.bind(written._store.output)
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self._store)
@@ -171,7 +164,13 @@ class Result(Generic[Record]):
         from rmr._results.views.display import Display
 
         return Display(
-            self._job, self._store, self._length, self.counters, self.seconds, self._explanation.summary()
+            self._job,
+            self._store,
+            self._length,
+            self.counters,
+            self.seconds,
+            self._explanation.summary(),
+            self.reused,
         )
 
     def __repr__(self) -> str:
@@ -207,17 +206,21 @@ class Result(Generic[Record]):
 
 
 def _warn_of_bad_records(count: int, first: Described) -> None:
+    place = first.path if first.line is None else f"{first.path}, line {first.line}"
+    template = "skipped {} bad record{}<; see Result.bad_records|>. The first is at {}: {}"
+    warn(Message(template, count, "" if count == 1 else "s", place, first.cause))
+
+
+def warn(message: Message) -> None:
+    """As from the line that called the job."""
     import sys
     import warnings
 
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("rmr."):
         level, frame = level + 1, frame.f_back
-    place = first.path if first.line is None else f"{first.path}, line {first.line}"
-    plural = "" if count == 1 else "s"
-    template = "skipped {} bad record{}<; see Result.bad_records|>. The first is at {}: {}"
     try:
-        warnings.warn(Message(template, count, plural, place, first.cause), stacklevel=level)
+        warnings.warn(message, stacklevel=level)
     except ValueError:
         # Standard error is closed.
         pass

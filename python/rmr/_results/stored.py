@@ -39,6 +39,8 @@ class Stored:
         # The columns, if the files are the output's own Parquet.
         self.names: list[str] | None = None
         self.output: str | None = None
+        # What stands for the records, if a manifest says.
+        self.digest: str | None = None
         self._stamp: object = None
         self._remove: Callable[[], object] = lambda: None
         self._is_closed = False
@@ -98,6 +100,12 @@ class Stored:
         engine = host.reader(min(threads, sources.known_bytes // _SCAN_SPLIT))
         engine.plan(sources, (split_bytes, split_bytes), 1 if in_order else None)
         return _core.Scan(engine, host.codec)
+
+    def identity(self) -> list[Any]:
+        """What stands for the records. Unless a manifest says, they are read to find out."""
+        self.check()
+        digest = self.digest or f"{self.scan(_core.usable_cores()).digest():x}"
+        return [digest, _core.Field.encode([*self.set_fields, *self.kept_fields]), self.expected]
 
     def arrow_stream(self) -> object:
         """The records are read twice, first to find their types."""

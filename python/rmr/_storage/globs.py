@@ -72,9 +72,9 @@ def is_hidden(name: str) -> bool:
 
 
 def _is_marker(name: str) -> bool:
-    """Whether Hadoop, Spark or Parquet's writers leave a file of this name among the parts."""
+    """Whether rmr, Hadoop, Spark or Parquet's writers leave a file of this name among the parts."""
     return name in ("_SUCCESS", "_metadata", "_common_metadata") or name.startswith(
-        ("_started_", "_committed_")
+        ("_started_", "_committed_", "_rmr-")
     )
 
 

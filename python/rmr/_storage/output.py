@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     ForEach = Callable[[Callable[[Any], None], list[Any]], object]
 
 SUCCESS = "_SUCCESS"
+MANIFEST = "_rmr-manifest.json"
+# The stem of the files in which `reuse` keeps records with their types, beside parts that lose those.
+RECORDS = "_rmr-records-"
 
 
 class Output:
@@ -62,14 +65,14 @@ class Standard(Output):
 def is_job_file(name: str) -> bool:
     """Whether rmr or Hadoop gives this name to a file in an output. It may be in folders such as `day=1/`."""
     *folders, name = name.split("/")
-    if not all(map(is_job_folder, folders)) or (folders and SUCCESS in name):
+    if not all(map(is_job_folder, folders)) or (folders and name.lstrip(".").startswith("_")):
         return False
     if name.startswith(".") and name.endswith(".crc"):
         name = name[1:-4]
     stem, dot, suffix = name.partition(".")
     prefix, _, number = stem.rpartition("-")
-    is_part = prefix in ("part", "part-r", "part-m") and len(number) == 5 and number.isdigit()
-    return name == SUCCESS or (is_part and dot + suffix in _core.SUFFIXES)
+    is_part = prefix in ("part", "part-r", "part-m", RECORDS[:-1]) and len(number) == 5 and number.isdigit()
+    return name in (SUCCESS, MANIFEST) or (is_part and dot + suffix in _core.SUFFIXES)
 
 
 def is_job_folder(name: str) -> bool:

@@ -56,6 +56,11 @@ impl Table for BatchRows {
     fn cell(&self, row: u32, column: usize) -> Value<'_> {
         let cells = &self.columns[column];
         cells.token(row as usize).map(Value::scalar).unwrap_or_else(|| {
+            if let Content::Encoded(tokens, edges) = &cells.content {
+                return Value::encoded(
+                    &tokens[edges[row as usize] as usize..edges[row as usize + 1] as usize],
+                );
+            }
             let mut tokens = Vec::with_capacity(64);
             cells.write_other(row as usize, &mut tokens);
             Value::encoded(self.arena.alloc_slice_copy(&tokens))
@@ -81,6 +86,8 @@ pub struct Cells {
 enum Content {
     /// The same tokens in every row.
     Constant(Vec<u8>),
+    /// The tokens of one cell after another, with where each starts and the last ends.
+    Encoded(Vec<u8>, Vec<u32>),
     Bool(BooleanBuffer),
     Int(ScalarBuffer<i64>),
     Unsigned(ScalarBuffer<u64>),
@@ -118,6 +125,10 @@ struct Times {
 impl Cells {
     pub fn constant(tokens: &[u8]) -> Self {
         Self { nulls: None, content: Content::Constant(tokens.to_vec()) }
+    }
+
+    pub fn encoded(tokens: Vec<u8>, edges: Vec<u32>) -> Self {
+        Self { nulls: None, content: Content::Encoded(tokens, edges) }
     }
 
     /// `coarse` is the same array with its INT96 timestamps read as microseconds.
@@ -342,7 +353,8 @@ impl Cells {
             }
             Content::Time(times) => times.token(row)?,
             Content::FixedBytes { array, is_uuid: false } => Token::Bytes(array.value(row)),
-            Content::Constant(tokens) => Some(Token::peek(tokens)).filter(|token| token.items().is_none())?,
+            Content::Constant(tokens) => scalar(tokens)?,
+            Content::Encoded(tokens, edges) => scalar(&tokens[edges[row] as usize..])?,
             _ => return None,
         })
     }
@@ -364,6 +376,9 @@ impl Cells {
     fn write_other(&self, row: usize, out: &mut Vec<u8>) {
         match &self.content {
             Content::Constant(tokens) => short::extend(out, tokens),
+            Content::Encoded(tokens, edges) => {
+                short::extend(out, &tokens[edges[row] as usize..edges[row + 1] as usize])
+            }
             Content::Unsigned(numbers) => {
                 Token::BigInt(itoa::Buffer::new().format(numbers[row]).as_bytes()).write(out)
             }
@@ -429,6 +444,11 @@ impl Times {
             _ => Some(Token::Duration(micros)),
         }
     }
+}
+
+#[inline(never)]
+fn scalar(tokens: &[u8]) -> Option<Token<'_>> {
+    Some(Token::peek(tokens)).filter(|token| token.items().is_none() && !matches!(token, Token::Opaque(_)))
 }
 
 /// Some bytes that start with a row's string, and its length. It takes no branch on whether the string lies in its

@@ -11,7 +11,7 @@ use super::{Batch, Failure, Outlet, RecordJob};
 use crate::error::{BadRecord, Blame, Message, message};
 use crate::formats::arrow::{BatchBuilder, Fit, Observer, RowType, Wishes, published};
 use crate::formats::{json_reader, lines};
-use crate::input::{Chunk, Content, Source, for_each_record};
+use crate::input::{Chunk, Content, Source, Spot};
 use crate::pipeline::MapTask;
 use crate::plan::{Batching, Input};
 use crate::runtime::Host;
@@ -45,9 +45,15 @@ impl<'a> Batches<'a> {
         Self { job, input, batching, source, tokens: Vec::new(), texts: Vec::new(), held: Vec::new() }
     }
 
-    pub fn add_chunk(&mut self, chunk: Chunk, outlet: &mut Outlet, task: &mut MapTask) -> Result<()> {
+    /// As `MapTask::for_each_record`.
+    pub fn add_chunk(
+        &mut self,
+        chunk: Chunk,
+        outlet: &mut Outlet,
+        task: &mut MapTask,
+    ) -> Result<Option<Spot>> {
         let (mut counted, mut lines) = (0, chunk.lines_before);
-        let passed = for_each_record(chunk, |record| {
+        task.for_each_record(chunk, |record, task| {
             if record.text.is_some() {
                 lines += lines::count_endings(
                     &chunk.bytes[std::mem::replace(&mut counted, record.start)..record.start],
@@ -60,9 +66,7 @@ impl<'a> Batches<'a> {
                 outlet,
                 task,
             )
-        })?;
-        task.counters.add(passed);
-        Ok(())
+        })
     }
 
     pub fn add_row(

@@ -13,8 +13,8 @@ use super::{Failure, Item, Outlet, RecordJob};
 use crate::compile::Place;
 use crate::error::{BadRecord, Blame, Message, message};
 use crate::formats::arrow::BatchRows;
-use crate::formats::{Label, json_reader};
-use crate::input::{Chunk, Content, Piece, Reading, Source, for_each_record};
+use crate::formats::{Format, Label, json_reader};
+use crate::input::{Chunk, Content, Piece, Reading, Source, Spot, Wants, saved_block};
 use crate::pipeline::{MapTask, Mapper};
 use crate::plan::Step;
 use crate::runtime::Context;
@@ -87,7 +87,7 @@ impl<'a> Mapping<'a> {
         mut work: impl FnMut(&mut Self, &mut MapTask) -> Result<()>,
     ) -> Result<()> {
         if task.context.settings.hands_over
-            || (!needs_host && matches!(self.step, Step::Whole | Step::Columns(_)))
+            || (!needs_host && matches!(self.step, Step::Whole | Step::Columns(_) | Step::Batch(_)))
         {
             return work(self, task);
         }
@@ -96,69 +96,118 @@ impl<'a> Mapping<'a> {
         Ok(())
     }
 
-    fn map_chunk(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()> {
+    fn map_chunk(&mut self, mut chunk: Chunk, task: &mut MapTask) -> Result<()> {
+        if let (Format::Saved(saved), Step::Whole, Some(_)) =
+            (&chunk.source.reader.format, self.step, self.outlet.picks())
+        {
+            let (block, rows) = saved_block(chunk, saved)?;
+            let taken =
+                if block.has_rows() { self.take_columns(&block.rows, rows.clone(), task)? } else { 0 };
+            if taken as usize == rows.len() {
+                return Ok(());
+            }
+            chunk.starts.0 = (rows.start + taken) as usize + 1;
+        }
+        while let Some(reached) = self.map_until_due(chunk, task)? {
+            self.seal(task)?;
+            task.checkpoint(reached)?;
+            chunk = chunk.within(&(reached..Spot::MAX), Wants::Records);
+        }
+        Ok(())
+    }
+
+    /// As `MapTask::for_each_record`.
+    fn map_until_due(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<Option<Spot>> {
         if let Some(batches) = &mut self.batches {
             return batches.add_chunk(chunk, &mut self.outlet, task);
         }
-        let (interpreter, is_whole_file) =
-            (&*self.job.interpreter, matches!(chunk.source.reader.format, crate::formats::Format::Whole));
-        self.with_source(chunk.source, is_whole_file, task, |this, task| {
-            let passed = for_each_record(
-                chunk,
-                #[inline(always)]
-                |record| {
-                    let size = record.text.map_or(chunk.bytes.len() - record.start, <[u8]>::len);
-                    this.map_record(
-                        record.content,
-                        (chunk.source, chunk.offset + record.start as u64, size),
-                        task,
-                        &|cause| match record.text {
-                            Some(text) => chunk.bad_record(record.start, text, cause),
-                            None => chunk.bad_record(0, interpreter.show(record.content).as_bytes(), cause),
-                        },
-                    )
-                },
-            )?;
-            task.counters.add(passed);
-            Ok(())
-        })
+        let (interpreter, mut reached) = (&*self.job.interpreter, None);
+        self.with_source(
+            chunk.source,
+            matches!(chunk.source.reader.format, Format::Whole),
+            task,
+            |this, task| {
+                reached = task.for_each_record(
+                    chunk,
+                    #[inline(always)]
+                    |record, task| {
+                        let size =
+                            record.text.map_or(chunk.bytes.len().saturating_sub(record.start), <[u8]>::len);
+                        this.map_record(
+                            record.content,
+                            (chunk.source, chunk.offset + record.start as u64, size),
+                            task,
+                            &|cause| match record.text {
+                                Some(text) => chunk.bad_record(record.start, text, cause),
+                                None => {
+                                    chunk.bad_record(0, interpreter.show(record.content).as_bytes(), cause)
+                                }
+                            },
+                        )
+                    },
+                )?;
+                Ok(())
+            },
+        )?;
+        Ok(reached)
     }
 
-    /// `number` counts the rows of the source.
+    /// Returns how many of the first rows the outlet took as whole columns.
+    fn take_columns(&mut self, batch: &BatchRows, rows: Range<u32>, task: &mut MapTask) -> Result<u32> {
+        self.has_known_columns(Content::Value(Value::row(&(batch as &dyn Table), 0)))?;
+        let taken = self.outlet.columns(batch, rows.start as usize..rows.end as usize, task)?;
+        task.counters.map_input_records += taken as u64;
+        Ok(taken as u32)
+    }
+
+    /// `number` is that of the first of these rows in the source.
     fn map_batch(
         &mut self,
         source: &Arc<Source>,
         batch: &mut BatchRows,
         mut rows: Range<u32>,
-        number: &mut u64,
+        number: u64,
         task: &mut MapTask,
     ) -> Result<()> {
-        if let Some(batches) = &mut self.batches {
-            return rows.into_iter().try_for_each(|row| {
-                batch.arena.reset();
-                batches.add_row(Value::row(&(&*batch as &dyn Table), row), source, &mut self.outlet, task)
-            });
-        }
+        let (interpreter, before) = (&*self.job.interpreter, number - u64::from(rows.start));
         if let Step::Whole = self.step {
-            let table: &dyn Table = batch;
-            self.has_known_columns(Content::Value(Value::row(&table, 0)))?;
-            let taken = self.outlet.columns(batch, rows.start as usize..rows.end as usize, task)?;
-            task.counters.map_input_records += taken as u64;
-            (rows.start, *number) = (rows.start + taken as u32, *number + taken as u64);
+            rows.start += self.take_columns(batch, rows.clone(), task)?;
         }
-        let interpreter = &*self.job.interpreter;
-        self.with_source(source, false, task, |this, task| {
-            for row in rows.clone() {
+        let mut map_until_due = |this: &mut Self, task: &mut MapTask, rows: &mut Range<u32>| -> Result<()> {
+            for row in rows {
                 batch.arena.reset();
                 let table: &dyn Table = batch;
-                let record = Content::Value(Value::row(&table, row));
-                this.map_record(record, (source, *number, 0), task, &|cause| {
-                    source.bad_record(0, 0, interpreter.show(record).as_bytes(), cause)
-                })?;
-                *number += 1;
+                let record = Value::row(&table, row);
+                match &mut this.batches {
+                    Some(batches) => batches.add_row(record, source, &mut this.outlet, task)?,
+                    None => this.map_record(
+                        Content::Value(record),
+                        (source, before + u64::from(row), 0),
+                        task,
+                        &|cause| {
+                            source.bad_record(
+                                0,
+                                0,
+                                interpreter.show(Content::Value(record)).as_bytes(),
+                                cause,
+                            )
+                        },
+                    )?,
+                }
+                if task.is_due() {
+                    break;
+                }
             }
             Ok(())
-        })
+        };
+        while !rows.is_empty() {
+            self.with_source(source, false, task, |this, task| map_until_due(this, task, &mut rows))?;
+            if task.is_due() {
+                self.seal(task)?;
+                task.checkpoint(source.spot(before + u64::from(rows.start), 0))?;
+            }
+        }
+        Ok(())
     }
 
     fn map_arrays(&mut self, source: &Source, rows: Range<u64>, task: &mut MapTask) -> Result<()> {
@@ -326,13 +375,15 @@ fn emit(
 impl Mapper for Mapping<'_> {
     fn map(&mut self, piece: Piece, reading: &mut Reading, task: &mut MapTask) -> Result<()> {
         self.begin(piece.source().reader.input, task)?;
-        let (source, Some(rows)) = (piece.source(), piece.rows()) else {
+        let (source, Some(rows)) = (piece.source(), reading.rows(&piece)) else {
             return task.for_each_chunk(piece, reading, |chunk, task| self.map_chunk(chunk, task));
         };
         let mut number = rows.start;
-        if !reading
-            .read_batches(&piece, &mut |batch, rows| self.map_batch(source, batch, rows, &mut number, task))?
-        {
+        let mut map_batch = |batch: &mut BatchRows, rows: Range<u32>| {
+            number += rows.len() as u64;
+            self.map_batch(source, batch, rows.clone(), number - rows.len() as u64, task)
+        };
+        if !reading.read_batches(&piece, &mut map_batch)? {
             self.map_arrays(source, rows, task)?;
         }
         task.advance(piece.size());

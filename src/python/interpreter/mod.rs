@@ -2,6 +2,7 @@
 
 mod batches;
 mod items;
+mod looking;
 mod mapping;
 mod records;
 mod reducing;

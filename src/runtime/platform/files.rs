@@ -41,6 +41,17 @@ pub fn file_id(metadata: &Metadata) -> u64 {
     return metadata.len() & 0;
 }
 
+/// Since 1970.
+pub fn change_time(metadata: &Metadata) -> Option<std::time::Duration> {
+    #[cfg(unix)]
+    return {
+        use std::os::unix::fs::MetadataExt;
+        Some(std::time::Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec() as u32))
+    };
+    #[cfg(not(unix))]
+    return None.filter(|_| metadata.is_file());
+}
+
 /// A second handle whose writes bypass the page cache, where that is possible. Its buffers, offsets and
 /// lengths must be multiples of 4096.
 pub fn open_direct(path: &Path) -> Option<File> {

@@ -14,7 +14,7 @@ mod vectors;
 use std::sync::LazyLock;
 
 pub use digits::sixteen_digits;
-pub use files::{errno, exchange, file_id, open_direct, os_string, read_at, temp_dir};
+pub use files::{change_time, errno, exchange, file_id, open_direct, os_string, read_at, temp_dir};
 pub use lanes::{Lanes, Span, for_each_mask, load_short};
 pub use pages::{keep_freed_pages, populate};
 pub use processes::{Family, die_with, widen_pipe};

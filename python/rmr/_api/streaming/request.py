@@ -16,7 +16,7 @@ from rmr._base.options import Options, is_url, location
 from rmr._base.tally import Tally
 from rmr._base.termination import Termination
 from rmr._execute import driver
-from rmr._execute.request import Request
+from rmr._execute.request import Request, Staged
 from rmr._host.host import Host
 from rmr._inputs.listing import as_list
 from rmr._inputs.readers import Reader, lines
@@ -68,19 +68,26 @@ def run(
         for item in _listed(items)
     ]
     inputs = as_list(input)
-    request = _Streaming(inputs, given, properties, shipped, env)
     if not properties.flag(INPUT + "input.dir.recursive", False):
         if properties.flag(INPUT + "input.dir.nonrecursive.ignore.subdirs", False):
             inputs[:] = [_without_subdirectories(one) if isinstance(one, Reader) else one for one in inputs]
     with Termination(folders.remove_scratch), contextlib.ExitStack() as stack:
-        for at, one in enumerate(inputs):
-            if not (isinstance(one, Reader) and one.name == "lines"):
-                # Records become one file, so that their splits do not depend on how they were stored.
-                folder = driver.open_scratch(options, options.storage_options)
-                stack.callback(folder.remove)
-                with builtin.as_lines(one, function, keywords, Tally(), folder.child("lines")) as text:
-                    inputs[at] = lines(text.files)
-        return driver.run(request, output, options)
+
+        def new_folder() -> str:
+            folder = driver.open_scratch(options, options.storage_options)
+            stack.callback(folder.remove)
+            return str(folder.child("lines"))
+
+        def as_file(one: One) -> One | Staged:
+            """Records become one file, so that their splits do not depend on how they were stored."""
+            if isinstance(one, Reader) and one.name == "lines" and options.limit is None:
+                return one
+            staged: Any = builtin.as_lines(one, function, keywords, Tally(), new_folder)
+            return Staged(one, lambda: lines(stack.enter_context(staged.make()).files))
+
+        return driver.run(
+            _Streaming([*map(as_file, inputs)], given, properties, shipped, env), output, options
+        )
 
 
 def _listed(items: Any) -> list[Any]:
@@ -104,7 +111,7 @@ class _Streaming(Request):
 
     def __init__(
         self,
-        inputs: list[One],
+        inputs: list[One | Staged],
         given: dict[str, Any],
         properties: Properties,
         shipped: list[Shipped],
@@ -131,6 +138,14 @@ class _Streaming(Request):
         self._protocol, self._keys = self._read_protocol(), self._read_keys()
         if "mapper" not in self._commands:
             self._use_identity_mapper()
+
+    def arguments(self) -> object:
+        shipped = [(item.path, item.name, item.is_archive) for item in self._shipped]
+        return self._commands, self._reduce, dict(self._properties), shipped, dict(self._env), os.getcwd()
+
+    def used_files(self) -> list[str]:
+        words = (word for command in self._commands.values() for word in command)
+        return [*(item.path for item in self._shipped), *filter(os.path.isfile, words)]
 
     def _kind_of_reduce(self, reducer: Any) -> str:
         if self._properties.number(REDUCES, 1, least=0) == 0:

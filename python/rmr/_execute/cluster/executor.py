@@ -36,7 +36,7 @@ from rmr._storage.output import Standard
 from rmr._storage.stores.requests import for_each
 
 if TYPE_CHECKING:
-    from rmr._execute.executor import Outcome
+    from rmr._execute.executor import Outcome, Sharing
     from rmr._execute.job import PartName, Segments
     from rmr._execute.state import State
 
@@ -100,8 +100,11 @@ class Cluster(Executor):
         )
         # The bytes that the bar stands for in this phase.
         self._phase_bytes = 0
+        self._host: Host | None = None
 
-    def map_input(self, store: str | None) -> Iterator[Outcome]:
+    def _start(self, maps: bool) -> Host:
+        if self._host:
+            return self._host
         state, shared, sources = self._state, self._shared, self._state.listing.sources
         if not is_url(shared):
             os.mkdir(f"{shared}/attempts")
@@ -111,10 +114,15 @@ class Cluster(Executor):
         # Each task sizes its buffers and blocks for its own part of the input.
         allowance = Allowance(state.options.memory, expected and expected // task_count(expected, self.slots))
         # Credentials travel only in tickets, so that none lie in `tmp_dir`.
-        self._parcel = state.parcel(host, shared, allowance, storage_options={})
+        self._parcel = state.parcel(host, shared, allowance, storage_options={}, maps=maps)
         self._files.write(f"{shared}/job", self._parcel.pickled)
         for number in self._parcel.aside():
             self._files.write(f"{shared}/value-{number}", self._parcel.fetch(number))
+        self._host = host
+        return host
+
+    def map_input(self, store: str | None) -> Iterator[Outcome]:
+        host, sources = self._start(maps=True), self._state.listing.sources
         inputs = [each for stretch in self._stretches for each in self._divide(stretch, host)]
         self._phase_bytes = sum(stretch.stored_bytes or 0 for stretch in self._stretches)
         sizes = splits.for_engine(sources.known_bytes, self.slots)
@@ -141,9 +149,12 @@ class Cluster(Executor):
         tasks_for = functools.partial(task_count, slots=self.slots)
         return input.spool(planner, self._files, self._shared, tasks_for)
 
-    def share_out(self, outlines: list[bytes], run_bytes: int, together: bytes) -> range:
+    def share_count(self, run_bytes: int) -> int:
+        return task_count(run_bytes, self.slots)
+
+    def share_out(self, arguments: Sharing, run_bytes: int) -> range:
         """Nodes cut the keys for themselves, all alike: together, the shares grow as maps times reduces."""
-        arguments = (outlines, task_count(run_bytes, self.slots), together)
+        self._start(maps=False)
         self._files.write(f"{self._shared}/shares", pickle.dumps(arguments))
         self._phase_bytes = run_bytes
         return range(len(_core.Shares(*arguments)))
@@ -195,6 +206,7 @@ class Cluster(Executor):
     def run(
         self, task: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], count: int
     ) -> Iterator[Outcome]:
+        self._start(maps=False)
         phase = task.__name__.removesuffix("_task")
         calls = [self._call(f"{phase}-{number}", task, each) for number, each in enumerate(arguments)]
         finished: set[str] = set()
@@ -250,7 +262,7 @@ class Cluster(Executor):
             ) from error
 
     def close(self, succeeded: bool) -> None:
-        if succeeded:
+        if succeeded and self._host:
             self.failed_tasks = len(self._files.sizes(f"{self._shared}/attempts"))
         # A store or a cluster that is out of reach must not hide the error that ended the job.
         with contextlib.suppress(Exception):

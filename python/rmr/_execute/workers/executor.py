@@ -12,7 +12,7 @@ import time
 from rmr._base.errors import JobError
 from rmr._base.options import default_memory
 from rmr._execute import splits, tasks
-from rmr._execute.executor import Executor
+from rmr._execute.executor import Executor, join_here
 from rmr._execute.job import Allowance
 from rmr._execute.workers.mailbox import Mailbox, Stopped
 from rmr._execute.workers.process import Died, Process
@@ -42,6 +42,7 @@ class Workers(Executor):
         self._processes: dict[int, Process] = {}
         self._lock = threading.Lock()
         self._dismissed_at = 0.0
+        self._payload: Any = None
         self._has_setup = state.job.setup is not None
         self._memory, expected = (
             state.options.memory or default_memory(),
@@ -59,7 +60,9 @@ class Workers(Executor):
         # Interpreters start while the job is pickled.
         for slot in busy:
             self._process(slot)
-        self._payload = state.parcel(self._host, self._shared, self._allowance, state.storage_options)
+        self._payload = state.parcel(
+            self._host, self._shared, self._allowance, state.storage_options, maps=True
+        )
         mapped, total = [0] * self.slots, state.listing.sources.stored_bytes or 0
 
         def serve(slot: int) -> None:
@@ -86,7 +89,11 @@ class Workers(Executor):
     def run(
         self, task: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], count: int
     ) -> Iterator[Outcome]:
-        numbered = enumerate(arguments)
+        state, numbered = self._state, enumerate(arguments)
+        if self._payload is None:
+            self._payload = state.parcel(
+                self._host, self._shared, self._allowance, state.storage_options, maps=False
+            )
 
         def take() -> tuple[int, tuple[Any, ...]] | None:
             with self._lock:
@@ -156,15 +163,7 @@ class Workers(Executor):
 
     def join_segments(self, segments: Segments) -> dict[PartName, int]:
         self.dismiss()
-        state, files = self._state, dict[str, list[tuple[str, int]]]()
-        assert state.output
-        for part, each in sorted(segments.items()):
-            # On standard output, all parts are one file.
-            files.setdefault(state.output.locate(state.part_name(part)), []).extend(each)
-        threads, allowance = min(self.slots, len(files) or 1), Allowance(self._memory, None)
-        engine = state.job.engine(Host(state.storage_options, {}), self._shared, threads, allowance)
-        sizes = engine.concatenate([(each, name) for name, each in files.items()])
-        return dict(zip(sorted(segments), sizes, strict=False))
+        return join_here(self._state, segments, self._shared, self.slots)
 
     def dismiss(self) -> None:
         self._dismissed_at = self._dismissed_at or time.monotonic()

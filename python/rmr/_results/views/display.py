@@ -13,7 +13,7 @@ from rmr._base.errors import Error
 from rmr._results.views.frames import table
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from rmr._results.stored import Stored
 
@@ -59,13 +59,18 @@ class Display(NamedTuple):
     counters: dict[str, int]
     seconds: dict[str, float]
     functions: str
+    is_reused: bool
 
     def _summary(self) -> str:
         count, skipped = self.length, self.counters["bad_records"]
         return (
             f"{count:,} record{'' if count == 1 else 's'} from {self.job} in {self.seconds['total']:.2f} s"
             + (f", {skipped:,} bad skipped" if skipped else "")
-            + (f", written to {label(self.stored.output, 200)}" if self.stored.output else "")
+            + (
+                f", {'reused from' if self.is_reused else 'written to'} {label(self.stored.output, 200)}"
+                if self.stored.output
+                else ""
+            )
         )
 
     def _preview(self) -> tuple[list[Any], str]:
@@ -85,22 +90,13 @@ class Display(NamedTuple):
     def as_html(self) -> str:
         """It sets no colour, so it suits any theme."""
         records, note = self._preview()
-        columns = table(records)
-        shown = dict(list(columns.items())[:_COLUMNS])
-        if len(shown) < len(columns):
-            note += f" ({_COLUMNS} of {len(columns)} columns shown)"
+        rows, note = _rows(records, note)
         counters = [(name, f"{count:,}") for name, count in self.counters.items()]
         phases = [(phase, f"{seconds:.3f}") for phase, seconds in self.seconds.items()]
         return "".join(
             [
                 f'<div class="{_NO_MATH}"><p><b>rmr.Result</b>: {_escaped(self._summary())}</p>',
-                _table(
-                    shown,
-                    [_are_numbers(cells) for cells in shown.values()],
-                    zip(*shown.values(), strict=True),
-                )
-                if records
-                else "",
+                rows,
                 *(f"<p>{_escaped(text)}</p>" for text in (note, self.functions) if text),
                 (
                     '<details><summary style="cursor:pointer;display:list-item">Counters and phase '
@@ -112,6 +108,27 @@ class Display(NamedTuple):
                 "</div></details></div>",
             ]
         )
+
+
+def input_html(name: str, head: Callable[[int], list[Any]]) -> str:
+    """The first records of a reader. One that cannot be read can still be shown."""
+    try:
+        records = head(_ROWS + 1)
+        note = "... and more" * (len(records) > _ROWS)
+    except (ValueError, TypeError, Error, OSError) as error:
+        records, note = [], label(str(error), 400)
+    rows, note = _rows(records[:_ROWS], note)
+    return f'<div class="{_NO_MATH}"><p><b>{_escaped(name)}</b></p>{rows}<p>{_escaped(note)}</p></div>'
+
+
+def _rows(records: list[Any], note: str) -> tuple[str, str]:
+    """Their table, and the note to go under it."""
+    columns = table(records)
+    shown = dict(list(columns.items())[:_COLUMNS])
+    if len(shown) < len(columns):
+        note += f" ({_COLUMNS} of {len(columns)} columns shown)"
+    to_right = [_are_numbers(cells) for cells in shown.values()]
+    return _table(shown, to_right, zip(*shown.values(), strict=True)) if records else "", note
 
 
 def _are_numbers(cells: list[Any]) -> bool:

@@ -1,0 +1,1 @@
+"""`reuse=`: tells whether an output holds the result of just this job."""
