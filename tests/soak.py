@@ -1,6 +1,6 @@
 """Runs random jobs with random budgets and random faults, and checks each against plain Python.
 
-    python tests/soak.py [--rounds 500] [--seed 0] [--lines 20000]
+    python tests/soak.py [--rounds 500] [--seed 0] [--lines 20000] [--fault NAME]
 
 Round n uses the seed `seed + n`, which fixes its data, job, options and fault, though not the instant at
 which a signal lands. A failing round keeps its folder and ends the run.
@@ -9,6 +9,7 @@ which a signal lands. A failing round keeps its folder and ends the run.
 import argparse
 import collections
 import contextlib
+import functools
 import gzip
 import os
 import random
@@ -23,20 +24,21 @@ from pathlib import Path
 import psutil
 import rmr
 from faults import contents, first_time, is_running, names, wait_until
+from rmr._execute import keeping
 from support import hadoop_part, write_files
 
 OLD = {"_SUCCESS": b"", "part-r-00000": b"old\n", "part-r-00009": b"older\n"}
 BUILT_IN = ["wordcount", "sort", "sort_lines", "distinct"]
 PYTHON = ["sum", "combine", "in_order", "sort_values", "map", "sort_by"]
-FAULTS = ["none", "worker kills itself", "worker killed", "driver killed", "interrupt"]
+FAULTS = ["none", "worker kills itself", "worker killed", "driver killed", "interrupt", "resumed"]
 
 
 class Round:
     """Everything that a seed decides. The driver's process builds the same one again."""
 
-    def __init__(self, seed, most_lines):
+    def __init__(self, seed, most_lines, fault):
         self.random = choose = random.Random(seed)
-        self.fault = choose.choice(FAULTS)
+        self.fault = fault or choose.choice(FAULTS)
         needs_workers = self.fault.startswith("worker")
         self.job = choose.choice(PYTHON if needs_workers else BUILT_IN + PYTHON)
         self.options = {
@@ -77,14 +79,21 @@ class Round:
         rmr._execute.splits.SPLIT_BYTES = self.split_bytes
         input = rmr.records(iter(self.lines)) if self.source == "iterator" else folder / "in"
         options = {**self.options, "overwrite": True, "tmp_dir": folder / "tmp", "progress": False}
+        if self.fault == "resumed":
+            # Each run of the round has other workers, and checkpoints that come every few records.
+            keeping.SECONDS_IN_TASKS = keeping.SECONDS_ON_THREADS = random.choice([0.0005, 0.003, 0.02])
+            options |= {"reuse": "soak", "workers": random.randint(0, 4)}
         if self.job in BUILT_IN:
             return getattr(rmr, self.job)(input, folder / "out", **options)
         fatal_calls, calls = self.fatal_calls if self.fault == "worker kills itself" else [], [0]
+        is_slow = self.fault == "resumed"
 
         def risky(value):
             calls[0] += 1
             if calls[0] in fatal_calls and first_time(folder / "flags" / str(calls[0])):
                 os.kill(os.getpid(), signal.SIGKILL)
+            if is_slow and calls[0] % 100 == 0:
+                time.sleep(0.001)
             return value
 
         def count(line):
@@ -134,14 +143,13 @@ class Round:
         return [rows[key] for key in sorted(rows, key=lambda key: (hadoop_part(key.encode(), parts), key))]
 
     def is_new(self, files):
-        parts = [files[name] for name in sorted(files) if name != "_SUCCESS"]
+        parts = [files[name] for name in sorted(files) if not name.startswith("_")]
         is_whole = "_SUCCESS" in files and len(parts) == self.options["partitions"]
         return is_whole and b"".join(parts).decode().splitlines() == self.expected_lines()
 
 
-def drive(seed, most_lines, folder):
+def drive(round, folder):
     """The driver's side of a round. It outlives its job, so that a late signal finds it."""
-    round = Round(seed, most_lines)
     os.chdir(folder / "out" if round.is_in_place else folder)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
@@ -154,12 +162,13 @@ def drive(seed, most_lines, folder):
         print(
             "retried" if counters["failed_tasks"] else "finished",
             "spilled" * bool(counters["spilled_records"]),
+            "went on" * ("went on" in result.explain()),
         )
 
 
 def strike(round, driver):
     """Causes the round's fault from outside, and returns the workers that there were."""
-    if round.fault in ("none", "worker kills itself"):
+    if round.fault in ("none", "worker kills itself", "resumed"):
         return []
     has_workers = round.job in PYTHON and round.options["workers"]
     time.sleep(round.random.random() ** 2 * (0.25 if has_workers else 0.03))
@@ -174,13 +183,30 @@ def strike(round, driver):
     return workers
 
 
+def stop_often(round, start):
+    """Stops the job at random moments, each time in another way."""
+    for _ in range(round.random.randint(1, 4)):
+        with start() as driver:
+            assert driver.stdout.readline() == "started\n"
+            time.sleep(round.random.random() ** 2 * (0.4 if round.job in PYTHON else 0.08))
+            workers = psutil.Process(driver.pid).children()
+            number = round.random.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+            driver.send_signal(number)
+            printed = driver.communicate(timeout=120)[0]
+        assert driver.returncode in (0, -number), printed
+        wait_until(lambda: not any(map(is_running, workers)))  # noqa: B023
+
+
 def play(round, command, folder):
     """Returns what happened, for the tally."""
     round.prepare(folder)
     before = contents(folder / "out") or {}
     environment = {**os.environ, **({"RMR_PORTABLE": "1"} if round.is_portable else {})}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "bufsize": 1}
-    with subprocess.Popen(command, env=environment, **pipes) as driver:
+    start = functools.partial(subprocess.Popen, command, env=environment, **pipes)
+    if round.fault == "resumed":
+        stop_often(round, start)
+    with start() as driver:
         try:
             assert driver.stdout.readline() == "started\n"
             workers = strike(round, driver)
@@ -204,6 +230,9 @@ def play(round, command, folder):
         with contextlib.suppress(FileExistsError, rmr.InputError):
             rmr.sort(rmr.records(["not a number"]), folder / "out", tmp_dir=folder / "tmp")
         rmr.sort(rmr.records([]), tmp_dir=folder / "tmp").close()
+    elif round.fault == "resumed":
+        # A result that is reused starts no job, so the scratch of a killed run is swept by the next.
+        rmr.sort(rmr.records([]), tmp_dir=folder / "tmp").close()
     check_output()
     left = [*folder.glob(".*"), *folder.glob("out/.*"), *names(folder / "tmp")]
     assert not left, f"left behind: {left}"
@@ -215,14 +244,16 @@ def main():
     parser.add_argument("--rounds", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--lines", type=int, default=20_000, help="the most lines in a round's input")
+    parser.add_argument("--fault", choices=FAULTS, help="the same one in every round")
     parser.add_argument("--drive", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.drive:
-        return drive(given.seed, given.lines, given.drive)
+        return drive(Round(given.seed, given.lines, given.fault), given.drive)
     tally = collections.Counter()
     for seed in range(given.seed, given.seed + given.rounds):
-        round, folder = Round(seed, given.lines), Path(tempfile.mkdtemp(prefix="rmr-soak-"))
+        round, folder = Round(seed, given.lines, given.fault), Path(tempfile.mkdtemp(prefix="rmr-soak-"))
         command = [sys.executable, __file__, f"--seed={seed}", f"--lines={given.lines}", f"--drive={folder}"]
+        command += [f"--fault={given.fault}"] if given.fault else []
         try:
             tally[round.fault, play(round, command, folder)] += 1
         except BaseException:

@@ -127,7 +127,11 @@ JOBS = {
         **options,
     ),
     "streaming": lambda data, **options: rmr.streaming(
-        data / "lines/d*", mapper="cat", reducer="uniq -c", partitions=2, **options
+        data / "lines/d*",
+        mapper="sh -c 'cat; echo reporter:counter:own,splits,1 >&2'",
+        reducer="uniq -c",
+        partitions=2,
+        **options,
     ),
 }
 

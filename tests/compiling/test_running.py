@@ -282,7 +282,7 @@ resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 try:
     rmr.map(rmr.records(["line"]), mapper=greedy, memory="64MB", workers=1, compile="require")
 except rmr.JobError:
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 300_000)
+    print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 300_000)
 """
     assert run(script, tmp_path) == ["True"]
 

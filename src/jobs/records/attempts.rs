@@ -114,6 +114,11 @@ impl<'a> Attempts<'a> {
         }
     }
 
+    pub fn take_counters(&mut self) -> Counters {
+        self.count_redone();
+        std::mem::take(&mut self.counters)
+    }
+
     /// Runs what calls the interpreter. Unless the job `hands_over`, that is held already, or takes itself.
     #[inline(always)]
     pub fn interpret<T>(
@@ -145,8 +150,7 @@ impl<'a> Attempts<'a> {
 impl Drop for Attempts<'_> {
     fn drop(&mut self) {
         if self.runner.is_some() || self.context.settings.hands_over {
-            self.count_redone();
-            self.context.add(std::mem::take(&mut self.counters));
+            self.context.add(self.take_counters());
         }
     }
 }

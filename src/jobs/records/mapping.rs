@@ -392,6 +392,7 @@ impl Mapper for Mapping<'_> {
 
     fn seal(&mut self, task: &mut MapTask) -> Result<()> {
         self.flush(task)?;
+        task.counters.add(self.attempts.take_counters());
         self.outlet.seal(task)
     }
 }

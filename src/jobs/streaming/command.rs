@@ -75,14 +75,15 @@ impl Launch {
             .collect()
     }
 
-    /// Runs `feed` on another thread and `take` on this one, with each line that the command prints.
+    /// Runs `feed` on another thread and `take` on this one, with each line that the command prints. Also
+    /// returns what the command counted.
     pub fn run<T: Send>(
         &self,
         context: &Context,
         call: Invocation,
         feed: impl FnOnce(&mut Stdin) -> Result<T> + Send,
         take: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<T> {
+    ) -> Result<(T, Counters)> {
         let words: Vec<_> = call.command.iter().map(|word| String::from_utf8_lossy(word)).collect();
         let name = format!("the {} `{}`", call.role, words.join(" "));
         let mut family = self.spawn(&call).map_err(|error| {
@@ -105,16 +106,16 @@ impl Launch {
             drop(output_ended);
             (joined(feeder), taken, joined(watcher), joined(reporter))
         });
-        let (mut value, mut exit, mut errors) = (None, None, Vec::new());
+        let (mut value, mut exit, mut errors, mut counters) = (None, None, Vec::new(), Counters::default());
         let results = [
             fed.map(|fed| value = Some(fed)),
             taken,
             status.map(|status| exit = Some(status)),
-            tail.map(|tail| errors = tail),
+            tail.map(|tail| (errors, counters) = tail),
         ];
         Context::first_cause(results.into())?;
         match exit.filter(|status| !(status.success() || self.ignores_status)) {
-            None => Ok(value.unwrap()),
+            None => Ok((value.unwrap(), counters)),
             Some(status) => {
                 let errors = String::from_utf8_lossy(errors.trim_ascii());
                 let errors = if errors.is_empty() {
@@ -151,8 +152,8 @@ impl Launch {
         Family::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
     }
 
-    /// Acts on `reporter:` lines, passes the others on, and returns the end of those.
-    fn report(&self, context: &Context, stderr: ChildStderr) -> Result<Vec<u8>> {
+    /// Acts on `reporter:` lines, passes the others on, and returns the end of those and the counts.
+    fn report(&self, context: &Context, stderr: ChildStderr) -> Result<(Vec<u8>, Counters)> {
         let (mut stderr, mut counters) = (BufReader::new(stderr), Counters::default());
         let (mut line, mut log, mut tail) = (Vec::new(), Vec::new(), VecDeque::new());
         while stderr
@@ -174,8 +175,7 @@ impl Launch {
                 tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
             }
         }
-        context.add(counters);
-        Ok(tail.into())
+        Ok((tail.into(), counters))
     }
 }
 

@@ -44,7 +44,7 @@ impl<'a> Mapping<'a> {
             };
             let call =
                 Invocation { role: "combiner", command, input: &self.input, variables: &self.variables };
-            job.launch.run(context, call, feed, |line| {
+            let ((), counted) = job.launch.run(context, call, feed, |line| {
                 task.counters.combine_output_records += 1;
                 combined.push(job, context, part as u16, job.reduce_output.cut(line));
                 if combined.sorter.is_full(context.budget.buffer / 2) {
@@ -52,6 +52,7 @@ impl<'a> Mapping<'a> {
                 }
                 Ok(())
             })?;
+            task.counters.add(counted);
         }
         drop(pairs);
         self.pairs = combined;
@@ -87,7 +88,7 @@ impl Mapper for Mapping<'_> {
         let limit = context.budget.buffer / if job.combiner.is_some() { 2 } else { 1 };
         let mut finished_line = Vec::new();
         let call = Invocation { role: "mapper", command: &job.mapper, input: &input, variables: &variables };
-        let records = job.launch.run(
+        let (records, counted) = job.launch.run(
             context,
             call,
             |feed| send_split(job, context, source, feed),
@@ -114,6 +115,7 @@ impl Mapper for Mapping<'_> {
                 if self.pairs.sorter.is_full(limit) { self.seal(task) } else { Ok(()) }
             },
         )?;
+        task.counters.add(counted);
         task.counters.map_input_records += records;
         task.counters.bytes_read += range.end - range.start;
         if job.combiner.is_some() { self.seal(task) } else { Ok(()) }

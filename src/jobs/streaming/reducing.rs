@@ -82,11 +82,13 @@ impl Reducing<'_> {
             input: &input,
             variables: &job.launch.task_variables('r', part),
         };
-        job.launch.run(self.context, call, feed, |line| {
+        let (mut counters, counted) = job.launch.run(self.context, call, feed, |line| {
             let (key, value) = job.reduce_output.cut(line);
             write_line(out.record()?, key, separator, value);
             Ok(())
-        })
+        })?;
+        counters.add(counted);
+        Ok(counters)
     }
 
     fn aggregate(&self, merge: &mut Merge, part: u32, out: &mut Emitter) -> Result<Counters> {
