@@ -5,7 +5,20 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ..row import Row
-from . import cluster, core, inputs, lambdas, latency, memory, notebook, python, shapes, streaming, tables
+from . import (
+    cluster,
+    core,
+    inputs,
+    lambdas,
+    latency,
+    memory,
+    notebook,
+    pipelines,
+    python,
+    shapes,
+    streaming,
+    tables,
+)
 
 FIXED = {
     "core": core.ROWS,
@@ -15,6 +28,7 @@ FIXED = {
     "inputs": inputs.ROWS,
     "tables": tables.ROWS,
     "notebook": notebook.ROWS,
+    "pipelines": pipelines.ROWS,
     "streaming": streaming.ROWS,
     "cluster": cluster.ROWS,
 }
