@@ -19,7 +19,7 @@ class Server:
         self._application = application
         self._lock = threading.Lock()
         self.requests = []
-        self.fault = self.detour = self.authorization = None
+        self.fault = self.detour = self.authorization = self.agent = None
 
     def __call__(self, environ, start_response):
         method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"]
@@ -29,7 +29,7 @@ class Server:
             start_response(f"{status} Failed", [("Content-Type", "application/xml")])
             # S3 too repeats the key in some of its errors.
             return [f"<Error><Code>AccessDenied</Code><Message>Not for {KEY}</Message></Error>".encode()]
-        self.authorization = environ.get("HTTP_AUTHORIZATION")
+        self.authorization, self.agent = environ.get("HTTP_AUTHORIZATION"), environ.get("HTTP_USER_AGENT")
         if self.detour:
             if isinstance(answer := self.detour(method, path, environ["QUERY_STRING"]), bytes):
                 start_response("200 OK", [("Content-Type", "application/xml")])

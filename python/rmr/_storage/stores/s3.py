@@ -12,6 +12,7 @@ from fsspec.asyn import sync
 from rmr._storage.stores.base import FOLDER, Changed, Entry, Pieces
 from rmr._storage.stores.objects import ObjectStore
 from rmr._storage.stores.requests import for_each, status_of
+from rmr._storage.stores.s3_lane import Lane
 
 _MOST_PIECES = 10_000
 # One request copies about 100 MB a second, so a larger object is copied in pieces, several at once.
@@ -30,6 +31,10 @@ def _if_match(version: str) -> dict[str, str]:
 class S3(ObjectStore):
     version_parameter = "versionId"
     removes_at_once = 1000
+
+    def __init__(self, system: Any, bucket: str, query: str) -> None:
+        super().__init__(system, bucket, query)
+        self._lane = Lane(system)
 
     def call(self, method: str, condition: dict[str, str] | None = None, **arguments: Any) -> Any:
         """Raises `Changed` if `condition` fails. A server that does not know it is asked without."""
@@ -62,6 +67,9 @@ class S3(ObjectStore):
             query["ContinuationToken"] = answer["NextContinuationToken"]
 
     def read(self, path: str, version: str, offset: int, length: int) -> bytes:
+        key = self.key(path)
+        if version and not self.pinned and (content := self._lane.read(key, version, offset, length)):
+            return content
         request = {
             "Range": f"bytes={offset}-{offset + length - 1}",
             **self._object(path),
@@ -69,7 +77,8 @@ class S3(ObjectStore):
         }
 
         async def get() -> bytes:
-            answer = await self.system._call_s3("get_object", Bucket=self.bucket, **request)
+            call = self.system._call_s3("get_object", Bucket=self.bucket, **request)
+            answer = await (self._lane.following(self.bucket, key, call) if version else call)
             with contextlib.closing(answer["Body"]) as body:
                 # Not every server heeds the condition.
                 if version and _entry(0, answer).version not in ("", version):
