@@ -4,7 +4,11 @@ import ftplib
 import gzip
 import io
 import random
+import signal
+import subprocess
+import sys
 import tarfile
+import threading
 import zipfile
 from collections import Counter
 
@@ -128,6 +132,15 @@ def test_no_failed_request_loses_a_file(store, status, pattern):
 
 
 @on("web", "webhdfs")
+def test_a_listed_folder_that_is_gone_fails_the_job(store):
+    store.write({"a": "a", "d/b": "b"})
+    gone = {"RemoteException": {"exception": "FileNotFoundException", "message": "absent"}}
+    store.server.fault = lambda request: request.name.rstrip("/").endswith("/d") and request.reply(404, gone)
+    with pytest.raises(FileNotFoundError, match="just removed"):
+        lines(store.url)
+
+
+@on("web", "webhdfs")
 @pytest.mark.parametrize("fault", ["status", "cut"])
 def test_every_request_may_fail_once(store, fault):
     seen = set()
@@ -163,6 +176,25 @@ def test_a_body_that_breaks_off_is_read_again(store, how):
     store.server.fault = lambda request: SERVED[how](request, cut_at=5000)
     with pytest.raises(OSError, match="request failed"):
         lines(f"{store.url}/a")
+
+
+@on("web")
+def test_a_silent_server_does_not_hold_up_the_exit_after_ctrl_c(store):
+    is_asked, is_over = threading.Event(), threading.Event()
+    store.write({name: "word" for name in "abcd"})
+    store.server.fault = lambda request: (
+        request.headers["Range"] == "bytes=0-3" and (is_asked.set() or is_over.wait(60))
+    )
+    program = (
+        f"import rmr, signal; signal.signal(2, signal.default_int_handler); rmr.wordcount('{store.url}')"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as job:
+        try:
+            assert is_asked.wait(60)
+            job.send_signal(signal.SIGINT)
+            assert job.wait(20) == -signal.SIGINT
+        finally:
+            is_over.set()
 
 
 @on("web")

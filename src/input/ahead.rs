@@ -9,14 +9,15 @@ use crate::runtime::{Context, Expected, Host};
 use crate::{Location, Result};
 
 /// Large enough that a request costs little beside its transfer.
-const LARGEST_BLOCK: u64 = 8 << 20;
+const LARGEST_BLOCK: u64 = 16 << 20;
 const LEAST_BLOCK: u64 = 256 << 10;
 /// How many blocks of a file are on their way.
 const BLOCKS_AHEAD: u64 = 4;
 
-/// The bytes that one thread may have on their way.
+/// The bytes that one thread may have on their way. A budget that merging cannot use up has more to spare.
 pub fn room(context: &Context) -> u64 {
-    context.budget.merge as u64 / 4
+    let spare = (context.budget.total / context.threads() / 16) as u64;
+    (context.budget.merge as u64 / 4).max(spare.min(BLOCKS_AHEAD * LARGEST_BLOCK))
 }
 
 /// How much of a file one request asks for.

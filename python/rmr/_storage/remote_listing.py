@@ -11,6 +11,8 @@ from rmr._storage.remote import Place, Remote
 from rmr._storage.stores.base import FOLDER, Entry, by_folder
 from rmr._storage.stores.requests import for_each
 
+_GONE = "The input is a broken link, or was just removed"
+
 
 class File(NamedTuple):
     place: Place
@@ -127,13 +129,14 @@ class Tree:
         unknown = [file.place for file in files if file.entry.size is None]
         described = dict(zip(unknown, for_each(self._describe, unknown), strict=True))
         for place in (place for place, entry in described.items() if entry is None):
-            raise FileNotFoundError(
-                errno.ENOENT, "The input is a broken link, or was just removed", place.url
-            )
+            raise FileNotFoundError(errno.ENOENT, _GONE, place.url)
         return [File(place, (entry.size is None and described[place]) or entry) for place, entry in files]
 
     def _children(self, folder: Place) -> list[File]:
         listed = self._list(folder).items()
+        # A folder that is gone lists as empty too.
+        if not listed and not folder.store.is_flat and not folder.describe():
+            raise FileNotFoundError(errno.ENOENT, _GONE, folder.url)
         children = [
             File(folder.child(name.removesuffix("/")), one)
             for name, one in listed

@@ -19,7 +19,7 @@ use super::footers::weight;
 use super::schema::replace_leaves;
 use crate::Result;
 use crate::formats::arrow::{BatchRows, Cells};
-use crate::input::{Source, ahead};
+use crate::input::Source;
 use crate::runtime::Context;
 use crate::typed::{Lookup, Names, Token, Value};
 
@@ -211,7 +211,7 @@ impl Open {
             .filter(|(leaf, _)| self.mask.leaf_included(*leaf))
             .map(|(_, column)| column)
             .collect();
-        let room = ahead::room(context);
+        let room = context.budget.merge as u64 / 4;
         self.fetcher.fetch(
             context,
             &mut self.file,
