@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import rmr
 from clusters import wait_for
-from rmr._storage import folders, output, remote_output, upload
+from rmr._storage import folders, upload
 from rmr._storage.remote import Remote
 from rmr._storage.remote_output import RemoteOutput
 from rmr._storage.stores import s3 as s3_store
@@ -55,12 +55,7 @@ def test_a_job_writes_its_parts_and_replaces_them(store):
 
 
 @on(*WRITABLE)
-def test_parts_may_lie_in_folders(store, monkeypatch):
-    def is_job_file(path):
-        *above, name = path.split("/")
-        return all("=" in folder for folder in above) and output.is_job_file(name)
-
-    monkeypatch.setattr(remote_output, "is_job_file", is_job_file)
+def test_parts_may_lie_in_folders(store):
     old = {f"day={day}/to=a%2F{to}%25/part-r-00000": b"old" for day in (1, 2) for to in "xy"}
     new = {"day=2/to=a%2Fx%25/part-r-00001": b"new", "day=3/to=%3F/part-r-00000": b""}
     commit(store, old)
@@ -76,6 +71,13 @@ def test_parts_may_lie_in_folders(store, monkeypatch):
     with pytest.raises(FileExistsError, match="day=2/notes.txt"):
         commit(store, old)
     assert store.read("out/") == DONE | new | {"day=2/notes.txt": b"mine"}
+
+
+@on(*WRITABLE)
+def test_a_small_file_keeps_every_byte(store):
+    parts = {f"part-r-0000{at}": content for at, content in enumerate([b"a\r", b"\r\n--\n", b"\xff\0"])}
+    commit(store, parts)
+    assert store.read("out/") == DONE | parts
 
 
 @on(*WRITABLE)

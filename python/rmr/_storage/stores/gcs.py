@@ -85,7 +85,13 @@ class Gcs(ObjectStore):
         return bytes(content)
 
     def publish(self, path: str, content: IO[bytes], size: int) -> None:
-        self.system.pipe_file(f"{self.bucket}/{self.key(path)}", content.read())
+        if not (body := content.read()).endswith(b"\r"):
+            self.system.pipe_file(f"{self.bucket}/{self.key(path)}", body)
+            return
+        # gcsfs would put a bare LF and a MIME boundary next, and a server may take the CR for part of those.
+        url = f"{self.system._location}/upload/storage/v1/b/{self.bucket}/o"
+        headers = {"Content-Type": "application/octet-stream"}
+        self._call("POST", url, uploadType="media", name=self.key(path), data=body, headers=headers)
 
     def begin(self, path: str) -> Pieces:
         return Streamed(self.system.open(f"{self.bucket}/{self.key(path)}", "wb", block_size=8 << 20))
