@@ -12,8 +12,9 @@ import pytest
 import rmr
 from clusters import wait_for
 from rmr._storage import folders, upload
-from rmr._storage.remote import Remote
+from rmr._storage.remote import Place, Remote
 from rmr._storage.remote_output import RemoteOutput
+from rmr._storage.stores import requests
 from rmr._storage.stores import s3 as s3_store
 from s3 import s3, s3_server  # noqa: F401
 from stores import WRITABLE, on, started, store  # noqa: F401
@@ -159,6 +160,27 @@ def test_a_stalled_job_is_replaced_and_can_do_no_harm(store, monkeypatch, moved)
     ):
         out.commit(move)
     assert store.read("out/") == DONE | theirs
+
+
+@on("moto", "hdfs", "openssh")
+def test_a_job_that_stalled_while_removing_old_parts_spares_the_new(store, monkeypatch):
+    parts = {f"part-r-0000{number}": b"same" for number in range(3)}
+
+    def stall(place, version="", remove=Place.remove):
+        remove(place, version)
+        if "/part-" in place.path:
+            monkeypatch.setattr(Place, "remove", remove)
+            monkeypatch.setattr(folders, "BEAT_SECONDS", 0.05)
+            commit(store, parts)
+
+    commit(store, parts)
+    monkeypatch.setattr(folders, "BEAT_SECONDS", 3600)
+    monkeypatch.setattr(folders, "DEAD_SECONDS", 0.1)
+    monkeypatch.setattr(requests, "AT_ONCE", 1)
+    monkeypatch.setattr(Place, "remove", stall)
+    with pytest.raises(FileExistsError, match="Another job"):
+        commit(store, parts)
+    assert store.read("out/") == DONE | parts
 
 
 @on("moto", "seaweedfs", "azurite")

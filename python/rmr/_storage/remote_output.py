@@ -117,9 +117,7 @@ class RemoteOutput(Output):
         if SUCCESS in old:
             self._place.child(SUCCESS).remove(old[SUCCESS].version)
         self._keeps_staging, self._moved = bool(old), [] if old else [SUCCESS, *parts]
-        requests.for_each(
-            lambda name: self._place.child(name).remove(old[name].version), old.keys() - {SUCCESS}
-        )
+        requests.for_each(lambda name: self._remove(name, old[name].version), old.keys() - {SUCCESS})
         self._remove_folders([*old], but=[*parts])
         move = functools.partial(_move_in, self._claim.folder, self._place)
         for_each(move, [(name, name, size) for name, size in parts.items()])
@@ -128,6 +126,11 @@ class RemoteOutput(Output):
             cause = "The output does not hold just the parts that were moved in; run the job again"
             raise OSError(errno.EIO, cause, self.path)
         move((_DONE, SUCCESS, 0))
+
+    def _remove(self, name: str, version: str = "") -> None:
+        # After a stall this may be another job's part, and one with the same bytes has the same ETag.
+        self._claim.check()
+        self._place.child(name).remove(version)
 
     def _remove_folders(self, files: list[str], but: list[str]) -> None:
         """Removes the emptied folders of these files, unless a file in `but` is to go there."""
@@ -143,7 +146,7 @@ class RemoteOutput(Output):
                     # If some cannot be removed, the mark must stay to tell whose they are.
                     self._keeps_staging = True
                     self._place.child(SUCCESS).remove()
-                    requests.for_each(lambda name: self._place.child(name).remove(), self._moved[1:])
+                    requests.for_each(self._remove, self._moved[1:])
                     self._remove_folders(self._moved, but=[])
                     self._keeps_staging = False
             finally:
