@@ -17,14 +17,13 @@ _THREADS = 96
 
 
 class Expected:
-    """A read that is under way. Dropping this gives it up, so the engine decides how much is held."""
+    """A read that is under way or done. Dropping this gives it up, so the engine decides how much is held."""
 
     def __init__(self, content: Future[bytes]) -> None:
-        self.content: Future[bytes] | None = content
+        self.content = content
 
     def __del__(self) -> None:
-        if self.content:
-            self.content.cancel()
+        self.content.cancel()
 
 
 def _serve(waiting: queue.SimpleQueue[tuple[Future[bytes], Place, Read] | None]) -> None:
@@ -49,9 +48,9 @@ class Reads:
 
     def expect(self, read: Read) -> Expected | None:
         expected, place = self._expected.get(read), self.remote.at(read[0])
-        if not (expected and expected.content) and place.store.reads_ahead:
-            expected = self._expected[read] = Expected(content := Future())
-            self._waiting.put((content, place, read))
+        if (not expected or expected.content.cancelled()) and place.store.reads_ahead:
+            expected = self._expected[read] = Expected(Future())
+            self._waiting.put((expected.content, place, read))
             # The standard pool's threads would keep the process from exiting while a server is silent.
             if next(self._count) < _THREADS:
                 threading.Thread(target=_serve, args=(self._waiting,), name="rmr-read", daemon=True).start()
@@ -59,11 +58,9 @@ class Reads:
 
     def read(self, read: Read) -> bytes:
         """Fewer bytes only at the end of a file whose version is given."""
-        if expected := self._expected.get(read):
-            content, expected.content = expected.content, None
-            # One that still waits for a thread is made here at once.
-            if content and not content.cancel():
-                return content.result()
+        # One that still waits for a thread is made here at once.
+        if (expected := self._expected.get(read)) and not expected.content.cancel():
+            return expected.content.result()
         url, version, offset, length = read
         place = self.remote.at(url)
         return place.read(version, offset, length) if version else place.read_exactly(offset, length)

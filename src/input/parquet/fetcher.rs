@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parquet::arrow::ProjectionMask;
 use parquet::file::metadata::ParquetMetaData;
@@ -21,7 +22,10 @@ const LOCAL_SLACK: u64 = 16 << 10;
 const REMOTE_SLACK: u64 = 128 << 10;
 /// Small groups share a request until it brings this much.
 const LEAST_FETCH: u64 = 1 << 20;
-const MOST_AHEAD: usize = 8;
+const LEAST_AHEAD: usize = 3;
+const MOST_AHEAD: usize = 16;
+/// A fetch that was asked ahead and still takes this long had not arrived.
+const LATE: Duration = Duration::from_millis(10);
 
 /// Some neighbouring row groups, and the reads that bring their columns.
 struct Fetch {
@@ -34,8 +38,10 @@ struct Fetch {
 pub struct Fetcher {
     /// Those that follow the groups that are in memory.
     ahead: VecDeque<Fetch>,
-    /// How many fetches have followed each other. What is asked ahead grows with this, so little is asked in vain.
-    streak: usize,
+    /// The one in memory. While it is held, a worker that takes over some of its rows need not ask again.
+    current: Option<Fetch>,
+    /// How many came late. What is asked ahead grows only with this, so little is asked in vain.
+    late: usize,
 }
 
 fn length(ranges: &[Range<u64>]) -> u64 {
@@ -88,19 +94,23 @@ impl Fetcher {
             }
             (!groups.is_empty()).then(|| (groups, file.reads_for(ranges, REMOTE_SLACK)))
         };
-        let current = self.ahead.pop_front().filter(|fetch| fetch.groups.contains(&group));
-        self.streak = if current.is_some() { self.streak + 1 } else { 0 };
-        if current.is_none() {
-            self.ahead.clear();
+        self.current = self.ahead.pop_front().filter(|fetch| fetch.groups.contains(&group));
+        let was_asked = self.current.is_some();
+        if !was_asked {
+            (self.ahead, self.late) = Default::default();
         }
-        let planned = current.as_ref().map(|fetch| (fetch.groups.clone(), fetch.reads.clone()));
+        let planned = self.current.as_ref().map(|fetch| (fetch.groups.clone(), fetch.reads.clone()));
         let Some((groups, reads)) = planned.or_else(|| plan(file, group)) else {
             file.windows = Arc::default();
             file.lanes = Arc::new(Lanes::new(source, &context.host, own, room)?);
             return Ok(());
         };
+        if !was_asked && !source.version.in_order {
+            let _expected = file.expect(&reads)?;
+            self.current = Some(Fetch { groups: groups.clone(), reads: reads.clone(), _expected });
+        }
         let mut bytes = length(&reads) + self.ahead.iter().map(|fetch| length(&fetch.reads)).sum::<u64>();
-        while self.ahead.len() < MOST_AHEAD.min(2 + 2 * self.streak) && !source.version.in_order {
+        while self.ahead.len() < MOST_AHEAD.min(LEAST_AHEAD + 2 * self.late) && !source.version.in_order {
             let first = self.ahead.back().map_or(groups.end, |last| last.groups.end);
             let Some((groups, reads)) = plan(file, first).filter(|(_, reads)| bytes + length(reads) <= room)
             else {
@@ -109,6 +119,9 @@ impl Fetcher {
             bytes += length(&reads);
             self.ahead.push_back(Fetch { groups, _expected: file.expect(&reads)?, reads });
         }
-        file.prefetch(reads)
+        let start = Instant::now();
+        file.prefetch(reads)?;
+        self.late += usize::from(was_asked && start.elapsed() > LATE);
+        Ok(())
     }
 }
