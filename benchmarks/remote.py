@@ -25,6 +25,7 @@ ROWS = {
     "large": "One object of 512 MB",
     "table": "2 of 10 Parquet columns",
 }
+DUCKDB_THREADS = {"small": 64, "large": 8, "table": 8}
 
 
 def fill(system):
@@ -101,7 +102,8 @@ def with_polars(row, options):
 def with_duckdb(row, options):
     import duckdb
 
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    # Each of its threads waits for its own request, so it needs more of them than there are cores.
+    database = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": DUCKDB_THREADS[row]})
     try:
         database.load_extension("httpfs")
     except duckdb.Error:
