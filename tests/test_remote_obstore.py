@@ -61,7 +61,7 @@ def test_botocore_repeats_and_explains_a_failure(s3):
         read()
 
 
-@pytest.mark.parametrize("cause", ["key", "option", "variable", "fork", "not installed"])
+@pytest.mark.parametrize("cause", ["size", "key", "option", "variable", "fork", "not installed"])
 def test_it_is_left_out(s3, monkeypatch, cause):
     key = "a//b" if cause == "key" else "a"
     s3.write({"a/b": "another", key: "own"})
@@ -72,4 +72,5 @@ def test_it_is_left_out(s3, monkeypatch, cause):
     elif cause == "not installed":
         monkeypatch.setitem(sys.modules, "obstore.store", None)
     read = reader(s3, key, requester_pays=True) if cause == "option" else reader(s3, key)
-    assert [read(), read()] == [(b"own", "botocore")] * 2 and len(s3.server.requests) == 3
+    length = 1 << 20 if cause == "size" else 99
+    assert [read(0, length), read(0, length)] == [(b"own", "botocore")] * 2 and len(s3.server.requests) == 3

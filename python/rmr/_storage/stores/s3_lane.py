@@ -1,4 +1,4 @@
-"""Reads from S3 through obstore, which spends far less time than botocore in the interpreter.
+"""Makes small reads from S3 through obstore, which spends far less time than botocore in the interpreter.
 
 botocore stays in charge. This copies the address, region and credentials of a read that botocore has made,
 takes only reads that name a version, and leaves every failure for botocore to repeat and explain.
@@ -23,6 +23,8 @@ _KNOWN_OPTIONS = {
     *("region_name", "aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
     *("client_kwargs", "config_kwargs", "max_pool_connections", "cache_regions"),
 }
+# A larger read costs more to transfer than to ask for, and obstore's threads would hold on to its memory.
+_LARGEST_READ = 256 << 10
 _CLIENT_OPTIONS = {"allow_http": True, "timeout": "120s"}
 _NO_RETRIES = {"max_retries": 0}
 
@@ -47,9 +49,11 @@ class Lane:
 
     def read(self, key: str, version: str, offset: int, length: int) -> bytes | None:
         """None if botocore is to make this read."""
+        if length > _LARGEST_READ or not (client := self._client):
+            return None
         # obstore tidies such keys, and Ctrl-C cannot stop it.
         is_odd = {"", ".", ".."} & {*key.split("/")} or not key.isprintable()
-        if not (client := self._client) or is_odd or threading.current_thread() is threading.main_thread():
+        if is_odd or threading.current_thread() is threading.main_thread():
             return None
         try:
             answer = client.get(key, options={"range": (offset, offset + length), "if_match": f'"{version}"'})
