@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import rmr
 from clusters import wait_for
-from rmr._storage import folders, output, remote_output, upload
-from rmr._storage.remote import Remote
+from rmr._storage import folders, upload
+from rmr._storage.remote import Place, Remote
 from rmr._storage.remote_output import RemoteOutput
+from rmr._storage.stores import requests
 from rmr._storage.stores import s3 as s3_store
 from s3 import s3, s3_server  # noqa: F401
 from stores import WRITABLE, on, started, store  # noqa: F401
@@ -55,12 +56,7 @@ def test_a_job_writes_its_parts_and_replaces_them(store):
 
 
 @on(*WRITABLE)
-def test_parts_may_lie_in_folders(store, monkeypatch):
-    def is_job_file(path):
-        *above, name = path.split("/")
-        return all("=" in folder for folder in above) and output.is_job_file(name)
-
-    monkeypatch.setattr(remote_output, "is_job_file", is_job_file)
+def test_parts_may_lie_in_folders(store):
     old = {f"day={day}/to=a%2F{to}%25/part-r-00000": b"old" for day in (1, 2) for to in "xy"}
     new = {"day=2/to=a%2Fx%25/part-r-00001": b"new", "day=3/to=%3F/part-r-00000": b""}
     commit(store, old)
@@ -76,6 +72,13 @@ def test_parts_may_lie_in_folders(store, monkeypatch):
     with pytest.raises(FileExistsError, match="day=2/notes.txt"):
         commit(store, old)
     assert store.read("out/") == DONE | new | {"day=2/notes.txt": b"mine"}
+
+
+@on(*WRITABLE)
+def test_a_small_file_keeps_every_byte(store):
+    parts = {f"part-r-0000{at}": content for at, content in enumerate([b"a\r", b"\r\n--\n", b"\xff\0"])}
+    commit(store, parts)
+    assert store.read("out/") == DONE | parts
 
 
 @on(*WRITABLE)
@@ -157,6 +160,27 @@ def test_a_stalled_job_is_replaced_and_can_do_no_harm(store, monkeypatch, moved)
     ):
         out.commit(move)
     assert store.read("out/") == DONE | theirs
+
+
+@on("moto", "hdfs", "openssh")
+def test_a_job_that_stalled_while_removing_old_parts_spares_the_new(store, monkeypatch):
+    parts = {f"part-r-0000{number}": b"same" for number in range(3)}
+
+    def stall(place, version="", remove=Place.remove):
+        remove(place, version)
+        if "/part-" in place.path:
+            monkeypatch.setattr(Place, "remove", remove)
+            monkeypatch.setattr(folders, "BEAT_SECONDS", 0.05)
+            commit(store, parts)
+
+    commit(store, parts)
+    monkeypatch.setattr(folders, "BEAT_SECONDS", 3600)
+    monkeypatch.setattr(folders, "DEAD_SECONDS", 0.1)
+    monkeypatch.setattr(requests, "AT_ONCE", 1)
+    monkeypatch.setattr(Place, "remove", stall)
+    with pytest.raises(FileExistsError, match="Another job"):
+        commit(store, parts)
+    assert store.read("out/") == DONE | parts
 
 
 @on("moto", "seaweedfs", "azurite")
