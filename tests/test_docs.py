@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import linecache
 import re
 import sys
 import textwrap
@@ -63,7 +64,10 @@ def test_a_page_runs(page, monkeypatch):
                 test.globs = vars(script)
                 check(test)
             else:
-                exec(compile("\n" * line + source, page, "exec"), vars(script))
+                # As in a notebook's cell, rmr can find the source of its functions.
+                name = f"<{page.name}:{line}>"
+                monkeypatch.setitem(linecache.cache, name, (len(source), None, source.splitlines(True), name))
+                exec(compile(source, name, "exec"), vars(script))
         except ImportError as error:
             skip_if_optional(error)
             raise

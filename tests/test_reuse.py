@@ -411,3 +411,19 @@ def test_in_a_store(s3):  # noqa: F811
         assert "the input changed" in why(job(cluster=pool, tmp_dir=f"{s3.url}/tmp"))
     assert rmr.load(f"{s3.url}/out", storage_options=s3.options).to_dict() == {"y": 1} and not s3.read("tmp")
     assert SECRET not in json.dumps(s3.read("out/")["_rmr-manifest.json"].decode())
+
+
+@pytest.mark.parametrize("format", ["text", "csv"])
+def test_a_reduced_record_may_be_larger_than_any_that_is_read(format):
+    def job():
+        records, options = rmr.records(["x" * 1000] * 3000), {"memory": "1MB", "output_format": format}
+        return rmr.mapreduce(
+            records,
+            "out",
+            mapper=lambda text: (0, text),
+            reducer=lambda _, all: "".join(all),
+            reuse=True,
+            **options,
+        )
+
+    assert [len(text) for result in (job(), job()) for _, text in result] == [3_000_000] * 2

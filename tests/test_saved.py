@@ -265,6 +265,11 @@ def test_a_forged_block_never_crashes_the_reader(tmp_path):
     assert 50 < fuzz(tmp_path, 60, seed=2) < 300
 
 
+def test_a_large_record_loads(tmp_path):
+    save(rmr.records([1]), tmp_path / "out", mapper=lambda _: ["x" * 5_000_000], output_compression="zstd")
+    assert [*map(len, rmr.load(tmp_path / "out"))] == [5_000_000]
+
+
 def test_the_command_line(tmp_path):
     write_files(tmp_path, {"in": "b a b\n"})
     script = """

@@ -128,7 +128,8 @@ impl Engine {
         let settings = Settings {
             threads,
             memory: (memory / share).max(16 << 10),
-            job_memory: memory,
+            // A reducer may have made a record of any size, and it must still be copied.
+            job_memory: if copies { usize::MAX } else { memory },
             expected_bytes,
             // The copy of a shuffle's records keeps them in their parts.
             partitions: plan

@@ -266,15 +266,19 @@ class Listing:
             if [base] != names:
                 tables.refuse_logged(base, names, self._names_in)
             folders += [hive.folders_below(base, name) for name in names]
-        footers = self._reader(found).footers(found, reader.columns)
+        # Footers cost a request each in a store, so they are read once, for the columns that are likely.
+        likely = [name for name in reader.columns or used if name in used] if used else reader.columns
+        footers = self._reader(found).footers(found, likely)
         self._columns[index], cells = columns.of_parquet(footers, found.names(), folders, reader.columns)
         names = self._columns[index].names or []
         # With a column that is not there, the error is to list all that are.
         is_sound = used is not None and (isinstance(step, dict) and "map" in step or used <= {*names})
         if used and is_sound and 0 < len(kept := [name for name in names if name in used]) < len(names):
             self.narrowed[index] = names = kept
-            footers = self._reader(found).footers(found, kept)
             _, cells = columns.of_parquet(footers, found.names(), folders, kept)
+        elif used and not used >= {*names}:
+            footers = self._reader(found).footers(found, reader.columns)
+            self._columns[index], cells = columns.of_parquet(footers, found.names(), folders, reader.columns)
         format = _core.Format("parquet", columns=names)
         self.inputs[index] = _core.Input(index, format, encoding="raw", replace=False, step=step)
         footers.add_to(self.sources, self.inputs[index], cells)
