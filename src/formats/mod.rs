@@ -1,6 +1,7 @@
 //! The forms that records have in files: how each is cut, parsed and written. Nothing here opens a file.
 
 pub mod arrow;
+pub mod code_page;
 pub mod csv;
 mod field;
 pub mod head;

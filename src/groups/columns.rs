@@ -2,6 +2,7 @@
 
 use super::Staged;
 use super::batch::{BATCH_PAIRS, Spelling};
+use super::few::MOST_KEYS;
 use super::fold::{Fold, Group};
 use super::grouper::{Grouper, Hooks};
 use super::numbers::estimate_distinct;
@@ -70,32 +71,40 @@ impl Grouper {
         task: &mut MapTask,
         hooks: &mut dyn Hooks,
     ) -> Result<()> {
-        let context = task.context;
+        let (context, mut taken) = (task.context, 0);
         if context.settings.partitions == 1 && self.table.len() == 0 && !keys.is_empty() {
             let distinct = *self.distinct.get_or_insert_with(|| estimate_distinct(keys));
             // Draining reads the whole array, so it must not be much longer than its keys or pairs are many.
             let share = context.settings.expected_bytes as usize / (16 * context.threads());
             let pairs = (4 * keys.len()).max(if self.has_drained { 0 } else { share });
             let limit = pairs.min(8 * distinct).min(context.budget.buffer / 4 * 3 / size_of::<Group>());
-            let Self { fold, dense, terms, log, .. } = self;
-            let is_taken = if terms.len() == 0 && dense.cover(keys, limit) {
+            let Self { fold, dense, few, terms, log, .. } = self;
+            taken = if terms.len() + few.len() == 0 && dense.cover(keys, limit) {
                 match *fold {
                     Fold::Sum => {
                         dense.update_all(keys, |at, group| group.add(Fold::Sum, value(at), &[], log))
                     }
                     fold => dense.update_all(keys, |at, group| group.add(fold, value(at), &[], log)),
                 }
-                true
+                keys.len()
+            } else if distinct < MOST_KEYS / 2 && dense.span() == 0 && context.budget.buffer > 1 << 20 {
+                match *fold {
+                    Fold::Sum => few.update_all(keys, |at, group| group.add(Fold::Sum, value(at), &[], log)),
+                    fold => few.update_all(keys, |at, group| group.add(fold, value(at), &[], log)),
+                }
+            } else if distinct > SORTED_FROM && dense.span() == 0 && fold.adds() && terms.extend(keys, &value)
+            {
+                keys.len()
             } else {
-                distinct > SORTED_FROM && dense.span() == 0 && fold.adds() && terms.extend(keys, &value)
+                0
             };
-            if is_taken {
-                self.count(keys.len(), task);
-                let held = self.log_bytes() + self.dense.span() * size_of::<Group>() + self.terms.size();
-                return if held > context.budget.buffer { self.drain(task, hooks, false) } else { Ok(()) };
+            self.count(taken, task);
+            let held = self.log_bytes() + self.dense.span() * size_of::<Group>() + self.terms.size();
+            if taken > 0 && held > context.budget.buffer {
+                self.drain(task, hooks, false)?;
             }
         }
-        for (keys, first) in keys.chunks(4 * BATCH_PAIRS).zip((0..).step_by(4 * BATCH_PAIRS)) {
+        for (keys, first) in keys[taken..].chunks(4 * BATCH_PAIRS).zip((taken..).step_by(4 * BATCH_PAIRS)) {
             self.admit(keys.len(), task, hooks)?;
             let Self { fold, table, log, .. } = self;
 

@@ -1,12 +1,14 @@
 //! The map side of grouping: batches of pairs go into a table, and a full table becomes a run.
 
-use super::aggregates::Aggregates;
+use super::aggregates::{Aggregates, Lane};
 use super::batch::{Batch, Spelling};
 use super::dense::Dense;
 use super::drain::{GroupWriter, Logged};
+use super::few::Few;
 use super::fold::{Fold, Group, Log};
 use super::item;
 use super::numbers::Terms;
+use super::pool::Pooling;
 use crate::Result;
 use crate::pipeline::MapTask;
 use crate::runtime::Context;
@@ -38,10 +40,12 @@ pub trait Hooks {
 
 pub struct Grouper {
     pub batch: Batch,
+    pooling: Option<Pooling>,
     pub(super) fold: Fold,
-    /// Only one of `table`, `dense` and `terms` is in use at a time, so a key's values stay in order.
+    /// Only one of `table`, `dense`, `few` and `terms` is in use at a time, so a key's values stay in order.
     pub(super) table: Table<Group>,
     pub(super) dense: Dense,
+    pub(super) few: Few,
     pub(super) terms: Terms,
     /// A guess at how many distinct keys the arrays have, made when the first arrives after a drain.
     pub(super) distinct: Option<usize>,
@@ -56,12 +60,14 @@ pub struct Grouper {
 }
 
 impl Grouper {
-    pub fn new(context: &Context, fold: Fold) -> Self {
+    pub fn of_pairs(context: &Context, fold: Fold, pooling: Option<Pooling>) -> Self {
         Self {
             batch: Batch::default(),
+            pooling,
             fold,
             table: Table::new(context),
             dense: Dense::default(),
+            few: Few::default(),
             terms: Terms::default(),
             distinct: None,
             has_drained: false,
@@ -74,7 +80,7 @@ impl Grouper {
 
     /// Takes rows that have a cell for each of these folds.
     pub fn of_rows(context: &Context, folds: Vec<Fold>) -> Self {
-        let mut grouper = Self::new(context, Fold::Sum);
+        let mut grouper = Self::of_pairs(context, Fold::Sum, None);
         grouper.batch.columns = vec![Vec::new(); folds.len()];
         grouper.table.start_within(CACHED_ROWS);
         grouper.aggregates = Some(Aggregates::new(folds));
@@ -95,13 +101,19 @@ impl Grouper {
             + self.aggregates.as_ref().map_or(0, Aggregates::size)
     }
 
+    /// At most how many keys are held outside the table.
+    pub(super) fn integer_keys(&self) -> usize {
+        self.dense.span() + self.few.len() + self.terms.len()
+    }
+
     /// Counts pairs that are about to go into the table, and makes room for them.
     pub(super) fn admit(&mut self, pairs: usize, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
         self.count(pairs, task);
-        if pairs > 0 && self.dense.span() + self.terms.len() > 0 {
+        if pairs > 0 && self.integer_keys() > 0 {
             self.drain(task, hooks, false)?;
         }
-        let buffer = task.context.budget.buffer;
+        let buffer =
+            task.context.budget.buffer >> u8::from(self.pooling.as_ref().is_some_and(Pooling::is_used));
         if self.log.bytes.len() > CACHED_LOG.max(LOG_PER_KEY * self.table.len()) {
             self.drain(task, hooks, true)?;
         }
@@ -113,9 +125,20 @@ impl Grouper {
 
     /// Moves the batch into the table.
     pub fn flush(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
+        self.flush_with(&[], task, hooks)
+    }
+
+    /// An aggregate that has a lane takes its cells from there, and not from the batch.
+    pub fn flush_with(&mut self, lanes: &[Lane], task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
+        self.batch.bytes.extend_from_slice(&[0; 16]);
+        if let Some(pooling) = &mut self.pooling
+            && pooling.take(&self.batch, task)?
+        {
+            self.count(self.batch.len(), task);
+            self.batch.truncate(0);
+        }
         self.admit(self.batch.len(), task, hooks)?;
         let Self { batch, fold, table, log, spellings, aggregates, .. } = self;
-        batch.bytes.extend_from_slice(&[0; 16]);
         let Batch { bytes, pairs, spelled, .. } = &*batch;
         let mut new_spellings = Vec::new();
         let mut note_spelling = |at: usize, group: &mut Group, log: &mut Log| {
@@ -136,7 +159,7 @@ impl Grouper {
                         aggregates.count(slot);
                     },
                 );
-                aggregates.add(batch, log);
+                aggregates.add(batch, lanes, log);
             }
             (_, Fold::Sum, true) => table.update_all(
                 pairs.len(),
@@ -171,11 +194,8 @@ impl Grouper {
 
     pub fn seal(&mut self, task: &mut MapTask, hooks: &mut dyn Hooks) -> Result<()> {
         self.flush(task, hooks)?;
-        if self.table.len() + self.dense.span() + self.terms.len() == 0 {
-            Ok(())
-        } else {
-            self.drain(task, hooks, false)
-        }
+        self.pooling.as_mut().map_or(Ok(()), |pooling| pooling.flush(task))?;
+        if self.table.len() + self.integer_keys() == 0 { Ok(()) } else { self.drain(task, hooks, false) }
     }
 
     pub(super) fn drain(
@@ -184,8 +204,9 @@ impl Grouper {
         hooks: &mut dyn Hooks,
         keep_slots: bool,
     ) -> Result<()> {
-        let (context, dense, terms) =
-            (task.context, std::mem::take(&mut self.dense), std::mem::take(&mut self.terms));
+        let (context, keys) = (task.context, self.table.len() + self.integer_keys());
+        let (dense, few, terms) =
+            (std::mem::take(&mut self.dense), std::mem::take(&mut self.few), std::mem::take(&mut self.terms));
         let logged =
             Logged::within(std::mem::take(&mut self.spare), &std::mem::take(&mut self.spellings), &self.log);
         // Where the budget is not what ended the run, its buffers serve the next.
@@ -196,12 +217,14 @@ impl Grouper {
             groups: 0,
         };
         let size = self.table.key_bytes()
-            + 24 * (self.table.len() + dense.span() + terms.len())
+            + 24 * keys
             + self.aggregates.as_ref().map_or(0, |aggregates| aggregates.size() / 2)
             + logged.bytes.len() / 16 * 17;
         let mut writer = GroupWriter::new(self.fold, RunWriter::new(context, size)?, task);
         if dense.span() > 0 {
             dense.drain(|key, group| writer.write(key, group, &logged, hooks))?;
+        } else if few.len() > 0 {
+            few.drain(|key, group| writer.write(key, group, &logged, hooks))?;
         } else if terms.len() > 0 {
             terms.drain(self.fold, &mut writer, hooks)?;
         } else {

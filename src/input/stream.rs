@@ -110,7 +110,10 @@ impl Stream {
             if let Some(cause) = head::archive(&self.ahead.bytes) {
                 return Err(source.error(None, cause));
             }
-            let mut decoder = context.host.decoder(source.location.name(), codec, source.reader.replace)?;
+            let is_large =
+                context.settings.expected_bytes > 2 << 20 && source.size.is_none_or(|size| size > 64 << 10);
+            let mut decoder =
+                context.host.decoder(source.location.name(), codec, source.reader.replace, is_large)?;
             let rest = std::mem::replace(&mut self.reader, Box::new(io::empty()));
             let (mut encoded, mut at_end) =
                 (io::Cursor::new(std::mem::take(&mut self.ahead.bytes)).chain(rest), false);

@@ -30,12 +30,16 @@ pub enum Buffer {
 
 impl Buffer {
     /// The size beyond which more memory does not make a thread's buffer faster.
-    pub fn wanted_bytes(self, expected_input: u64) -> usize {
+    pub fn wanted_bytes(self, settings: &Settings) -> usize {
         match self {
             // Larger tables take over a second to sort, and so to cancel.
             Self::Table => 640 << 20,
             // Small buffers are sorted in cache, but should not leave more than a few hundred runs to merge.
-            Self::Sort => (expected_input / 96).clamp(4 << 20, 256 << 20) as usize,
+            // Those of many threads together should not hold much of the input.
+            Self::Sort => {
+                let share = (settings.expected_bytes / 5 * 2).max(32 << 20) / settings.threads.max(1) as u64;
+                (settings.expected_bytes / 96).clamp(4 << 20, 256 << 20).min(share.max(1 << 20)) as usize
+            }
             Self::Fixed(bytes) => bytes,
         }
     }
@@ -46,6 +50,11 @@ pub trait Job: Send + Sync {
 
     /// One thread's state while it maps.
     fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a>;
+
+    /// Each thread calls this once all have sealed their mappers, for what those keep together.
+    fn seal_shared(&self, _: &mut MapTask) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A job whose mapper gives runs.

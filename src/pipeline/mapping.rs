@@ -30,6 +30,7 @@ pub fn map(
         })
     };
     let tasks = journal.map_or_else(map, |journal| journal.ticking(map))?;
+    let tasks = context.map(tasks, |mut task| job.seal_shared(&mut task).map(|()| task))?;
     let mut mapped = Mapped::default();
     for task in tasks {
         context.add(task.counters);

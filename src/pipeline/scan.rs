@@ -73,7 +73,7 @@ pub fn for_each_stretch(
 }
 
 /// Folds the splits of each unbroken stretch that a thread reads, and returns the folds in order.
-fn fold_splits<T: Send>(
+pub(super) fn fold_splits<T: Send>(
     context: &Context,
     plan: &Splits,
     start: impl Fn() -> T + Sync,
@@ -97,7 +97,7 @@ fn fold_splits<T: Send>(
     Ok(stretches.into_iter().map(|(_, state)| state).collect())
 }
 
-pub(super) fn fold<T: Default + Send>(
+fn fold<T: Default + Send>(
     context: &Context,
     plan: &Splits,
     add: impl Fn(&mut T, &[u8]) + Sync,

@@ -33,9 +33,8 @@ pub struct State {
 
 impl State {
     pub fn new(work: Option<Work>, settings: Settings, host: Arc<dyn Host>) -> Result<Self> {
-        let buffer = work
-            .as_ref()
-            .map_or(0, |work| work.job().needs(&settings).buffer.wanted_bytes(settings.expected_bytes));
+        let buffer =
+            work.as_ref().map_or(0, |work| work.job().needs(&settings).buffer.wanted_bytes(&settings));
         let (splits, mapped, range) = Default::default();
         Ok(Self { context: Context::new(settings, buffer, host)?, work, splits, mapped, range })
     }

@@ -44,6 +44,11 @@ impl<'a> MapTask<'a> {
         }
     }
 
+    /// Whether its runs must hold what came of its own splits, and nothing else.
+    pub fn is_kept(&self) -> bool {
+        self.journal.is_some()
+    }
+
     pub fn add(&mut self, run: Option<Run>) {
         self.runs.extend(run.map(|run| (self.stretch, run)));
     }

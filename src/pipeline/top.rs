@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::scan::fold;
+use super::scan::{fold_splits, for_each_stretch};
 use crate::Result;
 use crate::input::Splits;
 use crate::runtime::Context;
-use crate::typed::{Token, Value, View, key, token};
+use crate::typed::{Token, Value, View, key, token, varint};
 
 /// Sorts from best to worst: by value downwards, then by what breaks ties. The record comes last.
 type Candidate = (Reverse<Vec<u8>>, Vec<u8>, Vec<u8>);
@@ -32,8 +32,18 @@ pub fn top(
     count: usize,
     label: Option<&[u8]>,
 ) -> Result<Option<Vec<Vec<u8>>>> {
-    let stretches = fold(context, plan, |best: &mut Best, record| {
-        best.gave_up |= best.offer(record, label, count).is_none()
+    let stretches = fold_splits(context, plan, Best::default, |best, reading, split| {
+        for_each_stretch(reading, split.pieces, |mut records| {
+            loop {
+                if let (Some(floor), None) = (best.floor, label) {
+                    records = past_smaller(records, floor);
+                }
+                if records.is_empty() {
+                    return Ok(());
+                }
+                best.gave_up |= best.offer(token::take(&mut records), label, count).is_none();
+            }
+        })
     })?;
     let kind = stretches.iter().find_map(|best| best.kind);
     if stretches.iter().any(|best| best.gave_up || best.kind.is_some_and(|own| Some(own) != kind)) {
@@ -46,6 +56,35 @@ pub fn top(
         all.sort_unstable()
     }
     Ok(Some(all.into_iter().take(count).map(|(_, _, record)| record).collect()))
+}
+
+/// Passes over the pairs at the front whose values are numbers below `floor`, if their keys are integers or strings.
+#[inline(always)]
+fn past_smaller(mut records: &[u8], floor: f64) -> &[u8] {
+    let start = |records: &[u8]| records.first_chunk().map(|start| u128::from_le_bytes(*start));
+    while let (Some(first), &[7, 2, tag @ (3 | 5), ref rest @ ..]) = (start(records), records)
+        && let Some((number, length)) = varint::peek(rest)
+    {
+        // While keys are of one length, only a value's length delays finding the next record.
+        let (key_end, marks) = if tag == 5 {
+            (3 + length + number as usize, u64::MAX)
+        } else {
+            (3 + length, 0x8080_8080_8080_8080)
+        };
+        let mask = u128::from(marks >> (64 - 8 * length)) << 24 | 0xff_ffff;
+        while start(records).is_some_and(|own| (own ^ first) & mask == 0) {
+            let value = match records.get(key_end..) {
+                Some([3, rest @ ..]) => {
+                    varint::peek(rest).map(|(folded, length)| (varint::unfold(folded) as f64, length))
+                }
+                Some([4, rest @ ..]) => rest.first_chunk().map(|bits| (f64::from_le_bytes(*bits), 8)),
+                _ => None,
+            };
+            let Some((_, length)) = value.filter(|&(value, _)| value < floor) else { return records };
+            records = &records[key_end + 1 + length..];
+        }
+    }
+    records
 }
 
 #[inline(always)]

@@ -6,6 +6,7 @@ use pyo3::types::PyBytes;
 
 use super::frames::Frame;
 use crate::Result;
+use crate::formats::code_page::CodePage;
 use crate::runtime::{Decoder, Expected, Host, Sink};
 
 pub struct PythonHost(pub Py<PyAny>);
@@ -39,10 +40,29 @@ impl Host for PythonHost {
         attach(|py| Ok(Box::new(RemoteFile(self.0.call_method1(py, "create", (url,))?)) as _))
     }
 
-    fn decoder(&self, path: std::ffi::OsString, codec: &str, replace: bool) -> Result<Decoder> {
+    fn decoder(
+        &self,
+        path: std::ffi::OsString,
+        codec: &str,
+        replace: bool,
+        is_large: bool,
+    ) -> Result<Decoder> {
         let decode = attach(|py| Ok(self.0.call_method1(py, "decoder", (path, codec, replace))?))?;
+        let table = || attach(|py| bytes(self.0.bind(py).call_method1("code_page", (codec,))));
+        let (mut page, mut held) = (if is_large { CodePage::new(&table()?) } else { None }, Vec::new());
         Ok(Box::new(move |encoded, is_last| {
-            attach(|py| bytes(decode.bind(py).call1((PyBytes::new(py, encoded), is_last))))
+            let mut decoded = Vec::new();
+            held.extend_from_slice(encoded);
+            let rest = page.as_ref().map_or(&held[..], |page| page.decode(&held, &mut decoded));
+            // From the first bytes that the table lacks, the codec does all, since it may keep some of them back.
+            if page.is_none() || rest.len() > 1 || is_last {
+                page = None;
+                decoded.extend(attach(|py| bytes(decode.bind(py).call1((PyBytes::new(py, rest), is_last))))?);
+                held.clear();
+            } else {
+                held = rest.to_vec();
+            }
+            Ok(decoded)
         }))
     }
 

@@ -19,6 +19,8 @@ pub struct Budget {
     /// What each copy of one key's values may take before it goes to disk.
     pub group: usize,
     room_for_runs: Arc<AtomicUsize>,
+    /// A range of keys spans a few blocks of each run, and each thread holds a range.
+    least_block: usize,
     expected_bytes: u64,
     run_bytes: AtomicU64,
 }
@@ -40,6 +42,7 @@ impl Budget {
             merge,
             group: total / 12 / threads,
             room_for_runs,
+            least_block: (64 * KB / threads).clamp(KB, 4 * KB),
             expected_bytes,
             run_bytes: AtomicU64::new(0),
         }
@@ -64,7 +67,7 @@ impl Budget {
     pub fn block_bytes(&self, entry_bytes: usize) -> usize {
         let data = self.run_bytes.load(Relaxed).max(self.expected_bytes);
         let blocks = ((self.total / 16).max(2 * MB) / entry_bytes) as u64;
-        ((data / blocks) as usize).max(4 * KB).min(self.merge / 64).max(64)
+        ((data / blocks) as usize).max(self.least_block).min(self.merge / 64).max(64)
     }
 }
 

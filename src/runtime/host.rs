@@ -23,7 +23,8 @@ pub trait Host: Send + Sync {
 
     fn create(&self, url: &str) -> Result<Box<dyn Sink>>;
 
-    fn decoder(&self, path: OsString, codec: &str, replace: bool) -> Result<Decoder>;
+    /// If the input `is_large`, it is worth some milliseconds to make a quicker one.
+    fn decoder(&self, path: OsString, codec: &str, replace: bool, is_large: bool) -> Result<Decoder>;
 
     /// The next frames of an input that lives in the host's memory; empty at its end.
     fn next_frames(&self, input: u32) -> Result<Vec<u8>>;

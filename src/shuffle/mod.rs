@@ -19,6 +19,7 @@ mod run;
 pub mod shared;
 mod sorter;
 mod table;
+pub mod tally;
 mod writer;
 
 pub use merge::{Merge, count_records, starts_mid_group};

@@ -95,3 +95,12 @@ impl Collected {
         }
     }
 }
+
+/// Cells whose tokens are `like` one, but for their number or a float's bits.
+#[derive(Clone, Copy)]
+pub struct Numbers<'a> {
+    pub like: Token<'static>,
+    pub bits: &'a [i64],
+    /// If some are `None`: a bitmap of the others, and the first cell's place in it.
+    pub present: Option<(&'a [u8], usize)>,
+}

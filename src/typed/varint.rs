@@ -23,6 +23,17 @@ pub fn read(bytes: &mut &[u8]) -> u64 {
     }
 }
 
+/// A number of up to eight bytes with its length, if there are eight to read. It takes no branch on that length.
+#[inline(always)]
+pub fn peek(bytes: &[u8]) -> Option<(u64, usize)> {
+    let word = u64::from_le_bytes(*bytes.first_chunk()?);
+    let ends = std::num::NonZero::new(!word & 0x8080_8080_8080_8080)?;
+    let mut number = word & (ends.get() ^ (ends.get() - 1)) & 0x7f7f_7f7f_7f7f_7f7f;
+    number = number & 0x007f_007f_007f_007f | (number & 0x7f00_7f00_7f00_7f00) >> 1;
+    number = number & 0x0000_3fff_0000_3fff | (number & 0x3fff_0000_3fff_0000) >> 2;
+    Some((number & 0x0fff_ffff | (number >> 32) << 28, ends.trailing_zeros() as usize / 8 + 1))
+}
+
 /// Maps numbers near zero, of either sign, to small ones.
 #[inline(always)]
 pub fn fold(number: i64) -> u64 {

@@ -6,7 +6,8 @@ from __future__ import annotations
 SPLIT_BYTES: int | None = None
 # Below this, starting threads costs more than they save.
 _THREADS_FROM = 128 << 10
-_BYTES_PER_THREAD = 64 << 10
+# Each thread has a fixed cost, so the best count grows as the square root of the input in these units.
+_THREAD_UNIT = 32 << 10
 ARRAY_SPLIT = 4 << 20
 
 
@@ -29,4 +30,4 @@ def threads(expected_bytes: int | None, workers: int) -> int:
         return max(workers, 1)
     if expected_bytes < _THREADS_FROM:
         return 0
-    return max(min(workers, expected_bytes // _BYTES_PER_THREAD), 1)
+    return max(min(workers, int((expected_bytes / _THREAD_UNIT) ** 0.5)), 1)

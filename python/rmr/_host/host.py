@@ -132,6 +132,11 @@ class Host:
 
         return Upload(self._reads().remote.at(url))
 
+    def code_page(self, codec: str) -> bytes:
+        from rmr._host.code_pages import table
+
+        return table(codecs.lookup(codec).name)
+
     def decoder(self, path: str, codec: str, replace: bool) -> Callable[[bytes, bool], bytes]:
         decode = codecs.getincrementaldecoder(codec)("replace" if replace else "rmr-mark").decode
 

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, FixedSizeBinaryArray, StringViewArray,
-    downcast_run_array,
+    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BinaryViewArray, FixedSizeBinaryArray,
+    LargeBinaryArray, downcast_run_array,
 };
+
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer, i256};
 use arrow_data::ByteView;
 use arrow_schema::{DataType, Field};
@@ -17,6 +18,7 @@ use bumpalo::Bump;
 
 use super::{BOOL8, UUID, unit_of};
 use crate::error::{Message, message};
+use crate::typed::column::Numbers;
 use crate::typed::fixed::{self, Decimal};
 use crate::typed::special::{DAYS, MICROS, Meaning, NANOS, Special};
 use crate::typed::time::{Clock, DAY, SECOND};
@@ -91,11 +93,14 @@ enum Content {
     Bool(BooleanBuffer),
     Int(ScalarBuffer<i64>),
     Unsigned(ScalarBuffer<u64>),
-    Float(ScalarBuffer<f64>),
+    /// Their bits.
+    Float(ScalarBuffer<i64>),
     /// Units, and their exponent.
     Decimal(ScalarBuffer<i64>, i32),
     WideDecimal(Vec<i256>, i32),
     Str(BinaryViewArray),
+    Text(BinaryArray),
+    LargeText(LargeBinaryArray),
     Bytes(BinaryViewArray),
     FixedBytes {
         array: FixedSizeBinaryArray,
@@ -246,9 +251,9 @@ impl Cells {
             DataType::UInt32 => Content::Int(widened::<u32, _>(array)),
             DataType::UInt64 => Content::Unsigned(raw(array)),
             DataType::Float16 => {
-                Content::Float(widened::<<Float16Type as ArrowPrimitiveType>::Native, _>(array))
+                Content::Float(as_bits(widened::<<Float16Type as ArrowPrimitiveType>::Native, _>(array)))
             }
-            DataType::Float32 => Content::Float(widened::<f32, _>(array)),
+            DataType::Float32 => Content::Float(as_bits(widened::<f32, _>(array))),
             DataType::Float64 => Content::Float(raw(array)),
             &DataType::Decimal32(_, scale) => Content::Decimal(widened::<i32, _>(array), -i32::from(scale)),
             &DataType::Decimal64(_, scale) => Content::Decimal(raw(array), -i32::from(scale)),
@@ -264,10 +269,8 @@ impl Cells {
                 }
             }
             &DataType::Decimal256(_, scale) => Content::WideDecimal(raw(array).to_vec(), -i32::from(scale)),
-            DataType::Utf8 => Content::Str(StringViewArray::from(array.as_string::<i32>()).to_binary_view()),
-            DataType::LargeUtf8 => {
-                Content::Str(StringViewArray::from(array.as_string::<i64>()).to_binary_view())
-            }
+            DataType::Utf8 => Content::Text(array.as_string::<i32>().clone().into()),
+            DataType::LargeUtf8 => Content::LargeText(array.as_string::<i64>().clone().into()),
             DataType::Utf8View => Content::Str(array.as_string_view().clone().to_binary_view()),
             DataType::Binary => Content::Bytes(array.as_binary::<i32>().into()),
             DataType::LargeBinary => Content::Bytes(array.as_binary::<i64>().into()),
@@ -323,8 +326,37 @@ impl Cells {
                 _ => for row in rows { visit(self.token(row)?)? },
             } };
         }
-        each!(Int, Float, Str, Decimal, Date, Time);
+        each!(Int, Float, Str, Text, Decimal, Date, Time);
         Some(())
+    }
+
+    /// These rows, if their tokens are all alike but for one number.
+    pub fn numbers(&self, rows: Range<usize>) -> Option<Numbers<'_>> {
+        let all_in = |numbers: &[i64], range: RangeInclusive<i64>| {
+            numbers[rows.clone()].iter().fold(true, |all, one| all & range.contains(one))
+        };
+        let (like, bits) = match &self.content {
+            Content::Int(numbers) => (Token::Int(0), numbers),
+            Content::Float(bits) => (Token::Float(0.0), bits),
+            &Content::Decimal(ref units, exponent) => (Token::Decimal(Decimal { units: 0, exponent }), units),
+            Content::Date(days) if all_in(days, PYTHON_DAYS) => (Token::Date(0), days),
+            Content::Time(times) => match **times {
+                Times {
+                    meaning: Meaning::Timestamp,
+                    ref ticks,
+                    unit: MICROS,
+                    offset: Some(offset @ (None | Some(0))),
+                    micros: None,
+                    ..
+                } if all_in(ticks, PYTHON_DAYS.start() * DAY..=PYTHON_DAYS.end() * DAY) => {
+                    (Token::DateTime(Clock { micros: 0, offset }), ticks)
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let present = self.nulls.as_ref().map(|nulls| (nulls.validity(), nulls.offset() + rows.start));
+        Some(Numbers { like, bits: &bits[rows], present })
     }
 
     #[inline(always)]
@@ -343,7 +375,9 @@ impl Cells {
         Some(match &self.content {
             Content::Int(numbers) => Token::Int(numbers[row]),
             Content::Str(strings) => Token::Str(strings.value(row)),
-            Content::Float(numbers) => Token::Float(numbers[row]),
+            Content::Text(strings) => Token::Str(strings.value(row)),
+            Content::LargeText(strings) => Token::Str(strings.value(row)),
+            Content::Float(bits) => Token::Float(f64::from_bits(bits[row] as u64)),
             Content::Bool(flags) => Token::Bool(flags.value(row)),
             Content::Bytes(strings) => Token::Bytes(strings.value(row)),
             Content::Unsigned(numbers) => Token::Int(numbers[row].try_into().ok()?),
@@ -486,6 +520,10 @@ fn raw<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
 
 fn widened<T: ArrowNativeType + Into<W>, W: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<W> {
     raw::<T>(array).iter().map(|&number| number.into()).collect()
+}
+
+fn as_bits(floats: ScalarBuffer<f64>) -> ScalarBuffer<i64> {
+    floats.into_inner().into()
 }
 
 fn between<T: ArrowNativeType>(offsets: &[T]) -> Vec<Range<usize>> {

@@ -48,8 +48,7 @@ impl<'a> Folders<'a> {
     pub fn new(labels: &'a [Label], context: &'a Context, style: &Style) -> Self {
         let (by_cells, by_name, hasher, cells, bytes, items) = Default::default();
         let value_bytes = VALUE_BYTES.min(style.parcel_bytes());
-        let most_bytes =
-            context.budget.buffer.min(Buffer::Sort.wanted_bytes(context.settings.expected_bytes));
+        let most_bytes = context.budget.buffer.min(Buffer::Sort.wanted_bytes(&context.settings));
         Self {
             labels,
             context,

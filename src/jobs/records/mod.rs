@@ -28,10 +28,10 @@ pub use picking::Picks;
 use std::sync::Arc;
 
 use crate::compile::Program;
-use crate::groups::Merging;
+use crate::groups::{Merging, Pool};
 use crate::input::Wants;
 use crate::pipeline::sorted::Sorted;
-use crate::pipeline::{Buffer, Job, Mapper, Needs, Reducer, ShuffleJob};
+use crate::pipeline::{Buffer, Job, MapTask, Mapper, Needs, Reducer, ShuffleJob};
 use crate::plan::{Kernel, Plan, Step};
 use crate::runtime::{Context, Settings};
 use crate::shuffle::Together;
@@ -42,6 +42,7 @@ pub struct RecordJob {
     interpreter: Box<dyn Interpreter>,
     program: Option<Arc<Program>>,
     waits: attempts::Waits,
+    pool: Arc<Pool>,
     /// The columns that the kernel takes from each item, if it takes rows.
     picks: Option<Picks>,
 }
@@ -53,6 +54,7 @@ impl RecordJob {
             interpreter,
             program,
             waits: attempts::Waits::new(),
+            pool: Arc::default(),
             picks: Picks::of(&plan.kernel),
         }
     }
@@ -86,6 +88,10 @@ impl Job for RecordJob {
 
     fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a> {
         Box::new(mapping::Mapping::new(self, context))
+    }
+
+    fn seal_shared(&self, task: &mut MapTask) -> crate::Result<()> {
+        self.pool.seal(task)
     }
 }
 

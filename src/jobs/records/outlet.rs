@@ -13,7 +13,7 @@ use crate::Result;
 use crate::error::message;
 use crate::formats::arrow::{BatchRows, Cells};
 use crate::groups::join::{Pairing, Sides};
-use crate::groups::{Fold, Grouper, Staged};
+use crate::groups::{Fold, Grouper, Pooling, Staged};
 use crate::pipeline::{MapTask, StretchWriter};
 use crate::plan::Kernel;
 use crate::runtime::Context;
@@ -70,7 +70,12 @@ impl<'a> Outlet<'a> {
                 Route::Joined { sorter: Sorter::default(), sides: Sides::default(), left_inputs, pairing }
             }
             Kernel::Group(grouping) => Route::Grouped(Box::new(Grouped {
-                grouper: Grouper::new(context, grouping.aggregate.fold),
+                grouper: Grouper::of_pairs(
+                    context,
+                    grouping.aggregate.fold,
+                    (grouping.aggregate.fold == Fold::Sum && grouping.partitioner.is_none())
+                        .then(|| Pooling::new(&job.pool)),
+                ),
                 early: Early {
                     partitioner: grouping.partitioner,
                     combiners: vec![grouping.aggregate.combiner],
@@ -394,19 +399,21 @@ impl Grouped<'_> {
         job: &RecordJob,
         task: &mut MapTask,
     ) -> Result<usize> {
-        let mut start = rows.start;
+        let (mut start, mut lanes) = (rows.start, Vec::new());
+        // A lane starts with the first pair of its batch.
+        self.flush(job, task)?;
         while start < rows.end {
             let (batch, stager) = (&mut self.grouper.batch, self.rows.as_mut().expect("it has picks"));
             let (mark, end) = ((batch.len(), batch.bytes.len()), rows.end.min(start + batch.room()));
             // If all of these rows are within the limit on a record, then so is each.
-            if stager.push_columns(batch, columns, start..end).is_none()
+            if stager.push_columns(batch, columns, start..end, &mut lanes).is_none()
                 || batch.bytes.len() - mark.1 > task.context.record_limit()
             {
                 batch.truncate(mark.0);
                 batch.bytes.truncate(mark.1);
                 break;
             }
-            self.flush(job, task)?;
+            self.grouper.flush_with(&lanes, task, &mut GroupHooks::new(&self.early, job, task.context))?;
             start = end;
         }
         Ok(start - rows.start)

@@ -9,7 +9,7 @@ use super::{Failure, Item, Picks, RecordJob};
 use crate::error::{Message, message};
 use crate::formats::arrow::Cells;
 use crate::formats::{Label, show_label};
-use crate::groups::{Batch, Fold, Gathered, SHORT_STRING, Staged, gather_rows};
+use crate::groups::{Batch, Fold, Gathered, Lane, SHORT_STRING, Staged, gather_rows};
 use crate::output::Emitter;
 use crate::pipeline::Reducer;
 use crate::plan::{Aggregate, Aggregation};
@@ -78,10 +78,22 @@ impl<'a> RowStager<'a> {
     }
 
     /// As `push` for each of these rows, a column at a time. There is one of `columns` for each pick. If a cell is at
-    /// all unusual it gives `None`, and may have staged some.
-    pub fn push_columns(&mut self, batch: &mut Batch, columns: &[&Cells], rows: Range<usize>) -> Option<()> {
+    /// all unusual it gives `None`, and may have staged some. Plain numbers stay in their columns, as `lanes`.
+    pub fn push_columns<'c>(
+        &mut self,
+        batch: &mut Batch,
+        columns: &[&'c Cells],
+        rows: Range<usize>,
+        lanes: &mut Vec<Lane<'c>>,
+    ) -> Option<()> {
+        lanes.clear();
         push_keys(batch, &columns[..self.picks.required], rows.clone())?;
         for (column, (at, stager)) in self.stagers.iter_mut().enumerate() {
+            let numbers = columns[*at].numbers(rows.clone()).filter(|_| !stager.counts);
+            lanes.push(numbers.and_then(|numbers| Some((numbers, stager.number(numbers.like)?))));
+            if lanes[column].is_some() {
+                continue;
+            }
             let mut staged = std::mem::take(&mut batch.columns[column]);
             let outcome = columns[*at].try_for_each(
                 rows.clone(),

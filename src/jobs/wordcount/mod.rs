@@ -1,9 +1,12 @@
-//! Counts words in one hash table a thread.
+//! Counts words.
+
+use std::sync::{Arc, OnceLock};
 
 use crate::input::{Chunk, Piece, Reading, Wants};
 use crate::output::Emitter;
 use crate::pipeline::{Buffer, Job, MapTask, Mapper, Needs, Reducer, ShuffleJob};
 use crate::runtime::{Context, Settings};
+use crate::shuffle::tally::{Shards, Tally};
 use crate::shuffle::{Key, KeyRange, Merge, Run, RunWriter, Table, Together, partition};
 use crate::typed::key::text_hash;
 use crate::typed::{Layout, short, varint};
@@ -16,11 +19,12 @@ use words::{WordRules, Words};
 pub struct WordCount {
     rules: WordRules,
     raw: bool,
+    shards: OnceLock<Arc<Shards>>,
 }
 
 impl WordCount {
     pub fn new(plan: &plan::WordCount) -> Result<Self> {
-        Ok(Self { rules: WordRules::new(plan)?, raw: plan.raw })
+        Ok(Self { rules: WordRules::new(plan)?, raw: plan.raw, shards: OnceLock::new() })
     }
 }
 
@@ -41,8 +45,14 @@ impl Job for WordCount {
         }
     }
 
-    fn mapper<'a>(&'a self, context: &'a Context) -> Box<dyn Mapper + 'a> {
-        Box::new(Counting { rules: &self.rules, words: Words::new(&self.rules), table: Table::new(context) })
+    fn mapper<'a>(&'a self, _: &'a Context) -> Box<dyn Mapper + 'a> {
+        Box::new(Counting { job: self, words: Words::new(&self.rules), tally: None })
+    }
+
+    fn seal_shared(&self, task: &mut MapTask) -> Result<()> {
+        self.shards.get().map_or(Ok(()), |shards| {
+            shards.drain(&mut |table, refills| drain(table, &self.rules, task, refills))
+        })
     }
 }
 
@@ -53,26 +63,34 @@ impl ShuffleJob for WordCount {
 }
 
 struct Counting<'a> {
-    rules: &'a WordRules,
+    job: &'a WordCount,
     words: Words<'a>,
-    table: Table<u64>,
+    tally: Option<Tally>,
 }
 
 impl Counting<'_> {
     fn map_chunk(&mut self, chunk: Chunk, task: &mut MapTask) -> Result<()> {
-        let Self { rules, words, table } = self;
+        let (Self { job, words, tally }, context) = (self, task.context);
+        let shared = || {
+            Arc::clone(
+                job.shards.get_or_init(|| Shards::new(context, context.threads(), context.budget.buffer)),
+            )
+        };
+        let tally = tally.get_or_insert_with(|| {
+            Tally::new(
+                context,
+                if task.is_kept() { Shards::new(context, 1, context.budget.buffer) } else { shared() },
+            )
+        });
         task.counters.map_input_records += chunk.count_lines();
         words.for_each(chunk.bytes, |bytes, words| {
-            while !table.make_room(words.len(), task.context.budget.buffer) {
-                drain(table, rules, task, true)?;
-            }
-            table.update_all(
+            tally.add_all(
                 words.len(),
                 #[inline(always)]
                 |at| Key::within(bytes, words[at]),
-                |_, count| *count += 1,
-            );
-            Ok(())
+                |_| 1,
+                &mut |table, refills| drain(table, &job.rules, task, refills),
+            )
         })
     }
 }
@@ -83,7 +101,9 @@ impl Mapper for Counting<'_> {
     }
 
     fn seal(&mut self, task: &mut MapTask) -> Result<()> {
-        if self.table.len() == 0 { Ok(()) } else { drain(&mut self.table, self.rules, task, false) }
+        let (Some(tally), is_kept) = (&mut self.tally, task.is_kept()) else { return Ok(()) };
+        let drain = &mut |table: &mut _, refills| drain(table, &self.job.rules, task, refills);
+        tally.flush(drain).and_then(|()| if is_kept { tally.shards.drain(drain) } else { Ok(()) })
     }
 }
 

@@ -3,11 +3,13 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
-use hashbrown::HashTable;
 
+use crate::runtime::platform::prefetch;
 use crate::typed::short;
 
 const SAMPLE: usize = 2048;
+/// The words of so many strings stay in cache.
+const CACHED: usize = 1024;
 
 /// Whether a flat column has too many different values to gain much from a dictionary, judging by its first values.
 pub fn are_rare(column: &ArrayRef) -> bool {
@@ -50,7 +52,10 @@ const LONG: u128 = u128::MAX;
 /// Numbers strings in the order in which they first come.
 #[derive(Default)]
 pub struct Dictionary {
-    keys: HashTable<u32>,
+    /// One more than a key, or 0, at or after the place that its hash gives. Most are empty.
+    places_of_keys: Vec<u32>,
+    /// For each string of a batch, its words and its first place.
+    sought: Vec<(Words, usize)>,
     /// For each key, its string's words, and where its text is in the page.
     words: Vec<Words>,
     places: Vec<std::ops::Range<usize>>,
@@ -59,23 +64,58 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
-    /// The key of the first `length` of these bytes.
+    /// Appends the key of each of `count` strings. `cell` gives some bytes that start with one, and its length.
     #[inline(always)]
-    pub fn key(&mut self, bytes: &[u8], length: usize) -> u32 {
-        let words = padded(bytes, length).unwrap_or_else(|| self.words_of(&bytes[..length]));
-        let found = self.keys.find(
-            hash(words),
-            #[inline(always)]
-            |&key| {
+    pub fn extend<'a>(
+        &mut self,
+        count: usize,
+        cell: impl Fn(usize) -> (&'a [u8], usize),
+        keys: &mut Vec<u32>,
+    ) {
+        if 4 * (self.len() + count) >= self.places_of_keys.len() {
+            self.grow(count);
+        }
+        let (mut sought, mask) = (std::mem::take(&mut self.sought), self.places_of_keys.len() - 1);
+        // A large dictionary misses the cache twice for each string, so each step is taken for all of them.
+        sought.extend((0..count).map(&cell).map(|(bytes, length)| {
+            let words = padded(bytes, length).unwrap_or_else(|| self.words_of(&bytes[..length]));
+            let place = hash(words) as usize & mask;
+            prefetch(&self.places_of_keys[place]);
+            (words, place)
+        }));
+        for (_, place) in &sought[..if self.len() > CACHED { count } else { 0 }] {
+            prefetch(self.words.as_ptr().wrapping_add(self.places_of_keys[*place] as usize).wrapping_sub(1));
+        }
+        keys.extend(sought.drain(..).enumerate().map(|(at, (words, mut place))| {
+            let text = || {
+                let (bytes, length) = cell(at);
+                &bytes[..length]
+            };
+            while let Some(key) = self.places_of_keys[place].checked_sub(1) {
                 // Comparing the arrays would call `memcmp`.
                 let own = self.words[key as usize];
-                (own[0] ^ words[0]) | (own[1] ^ words[1]) == 0
-                    && (words[1] != LONG || self.text(key) == &bytes[..length])
-            },
-        );
-        match found {
-            Some(&key) => key,
-            None => self.add(words, &bytes[..length]),
+                if (own[0] ^ words[0]) | (own[1] ^ words[1]) == 0
+                    && (words[1] != LONG || self.text(key) == text())
+                {
+                    return key;
+                }
+                place = (place + 1) & mask;
+            }
+            self.add(words, text(), place)
+        }));
+        self.sought = sought;
+    }
+
+    #[cold]
+    fn grow(&mut self, more: usize) {
+        let mask = (12 * (self.len() + more + 1)).next_power_of_two() - 1;
+        self.places_of_keys = vec![0; mask + 1];
+        for (words, number) in self.words.iter().zip(1..) {
+            let mut place = hash(*words) as usize & mask;
+            while self.places_of_keys[place] != 0 {
+                place = (place + 1) & mask;
+            }
+            self.places_of_keys[place] = number;
         }
     }
 
@@ -95,12 +135,12 @@ impl Dictionary {
     }
 
     #[inline(never)]
-    fn add(&mut self, words: Words, text: &[u8]) -> u32 {
+    fn add(&mut self, words: Words, text: &[u8], place: usize) -> u32 {
         let key = self.words.len() as u32;
         put_plain(&mut self.page, text, text.len());
         self.places.push(self.page.len() - text.len()..self.page.len());
         self.words.push(words);
-        self.keys.insert_unique(hash(words), key, |&key| hash(self.words[key as usize]));
+        self.places_of_keys[place] = key + 1;
         key
     }
 

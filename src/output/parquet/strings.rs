@@ -50,9 +50,8 @@ impl StringWriter {
         categories: Option<Vec<&str>>,
     ) -> Self {
         let mut dictionary = Dictionary::default();
-        for category in categories.iter().flatten() {
-            dictionary.key(category.as_bytes(), category.len());
-        }
+        let known = categories.as_deref().unwrap_or_default();
+        dictionary.extend(known.len(), |at| (known[at].as_bytes(), known[at].len()), &mut Vec::new());
         Self {
             column,
             compression,
@@ -108,15 +107,14 @@ impl StringWriter {
                 u32::from(is_present)
             }));
             self.nulls += (end - start - count) as u64;
-            let cells =
-                rows[..count].iter().map(|&row| cell(row)).inspect(|(_, length)| self.text_bytes += length);
+            self.text_bytes += rows[..count].iter().map(|&row| cell(row).1).sum::<usize>();
             if self.is_plain {
-                for (bytes, length) in cells {
+                for (bytes, length) in rows[..count].iter().map(|&row| cell(row)) {
                     widen(&mut self.bounds, &bytes[..length]);
                     put_plain(&mut self.plain, bytes, length);
                 }
             } else {
-                self.keys.extend(cells.map(|(bytes, length)| self.dictionary.key(bytes, length)));
+                self.dictionary.extend(count, |at| cell(rows[at]), &mut self.keys);
             }
             let is_outgrown = !self.is_ordered && self.dictionary.page().len() > PAGE_BYTES;
             if self.levels.len() >= PAGE_ROWS
@@ -234,6 +232,11 @@ impl StringWriter {
 
 fn widen(bounds: &mut Option<[Vec<u8>; 2]>, text: &[u8]) {
     let [least, most] = bounds.get_or_insert_with(|| [text.to_vec(), text.to_vec()]);
+    // Their first bytes settle most comparisons, with no call.
+    let start = |text: &[u8]| short::words(&text[..text.len().min(16)]).swap_bytes();
+    if start(least) < start(text) && start(text) < start(most) {
+        return;
+    }
     if text < &least[..] {
         text.clone_into(least);
     } else if text > &most[..] {

@@ -17,6 +17,11 @@ pub enum Class {
 /// Writes the positions of `class` in `window`, plus `base`, and returns how many there are.
 pub fn find(window: &[u8], base: u32, class: Class, marks: &mut [u32; MARKS]) -> usize {
     #[cfg(target_arch = "x86_64")]
+    if !*super::PORTABLE && avx512::is_available() {
+        // SAFETY: the processor has the features that this function is compiled for.
+        return unsafe { avx512::find(window, base, class, marks) };
+    }
+    #[cfg(target_arch = "x86_64")]
     if !*super::PORTABLE && avx2::is_available() {
         // SAFETY: the processor has the features that this function is compiled for.
         return unsafe { avx2::find(window, base, class, marks) };
@@ -102,7 +107,7 @@ pub(super) fn bits<const N: usize>(block: &[u8; N], wanted: impl Fn(u8) -> bool)
 fn portable(window: &[u8], base: u32, class: Class, marks: &mut [u32; MARKS]) -> usize {
     let breaks = |block: &_| bits(block, |byte| (byte == b'\n') | (byte == b'\r'));
     let spaces = |block: &_| bits(block, |byte| byte.is_ascii_whitespace());
-    scan(window, base, class, marks, breaks, spaces)
+    scan(window, base, class, marks, breaks, spaces, flatten)
 }
 
 #[inline(always)]
@@ -113,6 +118,7 @@ fn scan(
     marks: &mut [u32; MARKS],
     breaks: impl Fn(&[u8; 64]) -> u64,
     spaces: impl Fn(&[u8; 64]) -> u64,
+    flatten: impl Fn(u64, u32, &mut [u32; 64]) -> usize,
 ) -> usize {
     let (blocks, rest) = window.as_chunks::<64>();
     let mut last = [0; 64];
@@ -176,7 +182,61 @@ mod avx2 {
             };
             half(0) | half(32) << 32
         };
-        scan(window, base, class, marks, |block| bits(breaks, block), |block| bits(spaces, block))
+        scan(
+            window,
+            base,
+            class,
+            marks,
+            |block| bits(breaks, block),
+            |block| bits(spaces, block),
+            super::flatten,
+        )
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    use super::{Class, MARKS, scan};
+
+    pub fn is_available() -> bool {
+        is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vbmi2")
+            && is_x86_feature_detected!("popcnt")
+    }
+
+    /// As in `avx2`, but one instruction gathers the places of a block's marks.
+    #[target_feature(enable = "avx512f,avx512bw,avx512vbmi2,popcnt")]
+    pub fn find(window: &[u8], base: u32, class: Class, marks: &mut [u32; MARKS]) -> usize {
+        let breaks = _mm_setr_epi8(-1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 10, 0, 0, 13, 0, 0);
+        let spaces = _mm_setr_epi8(32, 0, 0, 0, 0, 0, 0, 0, 0, 9, 10, 0, 12, 13, 0, 0);
+        // SAFETY: the load takes just these 64 bytes.
+        let load = |block: &[u8; 64]| unsafe { _mm512_loadu_si512(block.as_ptr().cast()) };
+        let bits = |table, block: &_| {
+            _mm512_cmpeq_epi8_mask(
+                _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table), load(block)),
+                load(block),
+            )
+        };
+        let all = load(&std::array::from_fn(|at| at as u8));
+        let flatten = |bits: u64, base: u32, marks: &mut [u32; 64]| {
+            let (mut places, count) = (_mm512_maskz_compress_epi8(bits, all), bits.count_ones() as usize);
+            for (at, sixteen) in marks.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+                if at == 2 && count <= 32 {
+                    break;
+                }
+                let own = _mm512_add_epi32(
+                    _mm512_cvtepu8_epi32(_mm512_castsi512_si128(places)),
+                    _mm512_set1_epi32(base as i32),
+                );
+                // SAFETY: the store fills just these sixteen marks.
+                unsafe { _mm512_storeu_si512(sixteen.as_mut_ptr().cast(), own) };
+                places = _mm512_alignr_epi32::<4>(places, places);
+            }
+            count
+        };
+        scan(window, base, class, marks, |block| bits(breaks, block), |block| bits(spaces, block), flatten)
     }
 }
 
@@ -185,7 +245,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_searches_match_a_plain_loop() {
+    fn all_searches_match_a_plain_loop() {
         let mut random = fastrand::Rng::with_seed(1);
         for length in (0..200).chain([WINDOW - 1, WINDOW]) {
             let byte =
@@ -203,7 +263,14 @@ mod tests {
                     Class::WordEdges { in_word } => word_at(at) != at.checked_sub(1).map_or(in_word, word_at),
                 };
                 let expected: Vec<u32> = (0..length).filter(is_mark).map(|at| at as u32 + 7).collect();
-                for search in [find, portable] {
+                let mut searches = vec![find as fn(&[u8], u32, Class, &mut [u32; MARKS]) -> usize, portable];
+                #[cfg(target_arch = "x86_64")]
+                if avx2::is_available() {
+                    // SAFETY: the processor has the features.
+                    searches
+                        .push(|window, base, class, marks| unsafe { avx2::find(window, base, class, marks) });
+                }
+                for search in searches {
                     let mut marks = [0; MARKS];
                     let count = search(&window, 7, class, &mut marks);
                     assert_eq!(marks[..count], expected);

@@ -65,8 +65,16 @@ pub struct Table<V> {
 
 impl<V: Copy + Default> Table<V> {
     pub fn new(context: &Context) -> Self {
-        let slots = (2 * FIRST_WORTHWHILE as u64).min(context.settings.expected_bytes / BYTES_PER_SLOT);
-        Self::growing_to((slots as usize / context.threads()).clamp(1 << 16, FIRST_WORTHWHILE))
+        Self::growing_to((Self::slots_in_all(context) / context.threads()).clamp(1 << 16, FIRST_WORTHWHILE))
+    }
+
+    /// For one of so many `tables` that have no key in common.
+    pub fn one_of(context: &Context, tables: usize) -> Self {
+        Self::growing_to((Self::slots_in_all(context) / tables).clamp(1 << 14, FIRST_WORTHWHILE))
+    }
+
+    fn slots_in_all(context: &Context) -> usize {
+        (2 * FIRST_WORTHWHILE as u64).min(context.settings.expected_bytes / BYTES_PER_SLOT) as usize
     }
 
     fn growing_to(worthwhile_slots: usize) -> Self {
@@ -144,6 +152,18 @@ impl<V: Copy + Default> Table<V> {
         &mut self,
         count: usize,
         key: impl Fn(usize) -> Key<'a>,
+        update: impl FnMut(usize, &mut V),
+    ) {
+        self.update_hashed(count, key, |hasher, _, key| hash_long(hasher, key), update)
+    }
+
+    /// The same, for a caller that always has the `hash` of a long key already.
+    #[inline(always)]
+    pub fn update_hashed<'a>(
+        &mut self,
+        count: usize,
+        key: impl Fn(usize) -> Key<'a>,
+        hash: impl Fn(&ahash::RandomState, usize, &[u8]) -> u64,
         mut update: impl FnMut(usize, &mut V),
     ) {
         let (slots, hasher, seeds, mut added) = (&mut self.slots[..], &self.hasher, self.seeds, 0);
@@ -157,7 +177,7 @@ impl<V: Copy + Default> Table<V> {
                     Probe { low, high, home: home(hash_short(seeds, low, high), capacity) }
                 }
                 Key::Long(key) => {
-                    let hash = hash_long(hasher, key);
+                    let hash = hash(hasher, index, key);
                     Probe { low: hash, high: LONG, home: home(hash, capacity) }
                 }
             };
@@ -204,13 +224,13 @@ impl<V: Copy + Default> Table<V> {
 
 /// Only a hash's top bits choose a slot, which takes one step less than mixing all of them.
 #[inline(always)]
-fn hash_short(seeds: [u64; 2], low: u64, high: u64) -> u64 {
+pub(super) fn hash_short(seeds: [u64; 2], low: u64, high: u64) -> u64 {
     let product = u128::from(low ^ seeds[0]) * u128::from(high ^ seeds[1]);
     (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[inline(never)]
-fn hash_long(hasher: &ahash::RandomState, key: &[u8]) -> u64 {
+pub(super) fn hash_long(hasher: &ahash::RandomState, key: &[u8]) -> u64 {
     hasher.hash_one(key)
 }
 
@@ -223,9 +243,8 @@ fn home(hash: u64, slots: usize) -> usize {
 #[inline(always)]
 fn prefetch_slot<V>(slots: &[Slot<V>], at: usize) {
     prefetch(slots.as_ptr().wrapping_add(at));
-    if size_of::<Slot<V>>() > 32 {
-        prefetch(slots.as_ptr().wrapping_add(at + 1).wrapping_byte_sub(1));
-    }
+    // A slot may lie across two lines of the cache, and so may the search for a key that is not at home.
+    prefetch(slots.as_ptr().wrapping_add(at).wrapping_byte_add(39));
 }
 
 /// The slot of a key that is long, new, or not at home.
