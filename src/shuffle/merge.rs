@@ -90,11 +90,10 @@ impl<'a> Merge<'a> {
     /// For keys whose prefixes tie. Most differ within a few more, sooner than a call to `memcmp` would return.
     #[inline(always)]
     fn beats_further(&self, one: usize, other: usize) -> bool {
-        let [first, second] = [one, other].map(|cursor| &self.cursors[cursor]);
+        let (first, second) = (&self.cursors[one], &self.cursors[other]);
         for depth in [7, 14, 21, 28] {
-            let [own, others] = [first, second].map(|Cursor { bytes, record, .. }| {
-                prefix_in(bytes, record.key + self.skip + depth, record.value)
-            });
+            let own = prefix_in(&first.bytes, first.record.key + self.skip + depth, first.record.value);
+            let others = prefix_in(&second.bytes, second.record.key + self.skip + depth, second.record.value);
             if own != others || own as u8 != IS_LONGER {
                 return (own, one) < (others, other);
             }

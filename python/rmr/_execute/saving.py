@@ -6,7 +6,7 @@ import copy
 import os
 
 from rmr import _core
-from rmr._execute import phases, threads
+from rmr._execute import threads
 from rmr._execute.compiling import Compiled
 from rmr._execute.job import Job
 from rmr._execute.output_columns import OutputColumns
@@ -115,6 +115,7 @@ def _save_records(state: State, first: State) -> State:
         if options.cluster is None:
             threads.copy(saving)
         elif saving.store:
+            from rmr._execute import phases
             from rmr._execute.cluster.executor import Cluster
 
             phases.copy(saving, Cluster(saving, state.scratch.make("saving")))

@@ -36,6 +36,8 @@ pub struct Mapping<'a> {
     parsed: Vec<u8>,
     /// Set while the step takes batches.
     batches: Option<Batches<'a>>,
+    /// Until the input shows a saved block of other records. Finding that out means reading it twice.
+    may_have_rows: bool,
 }
 
 impl<'a> Mapping<'a> {
@@ -49,6 +51,7 @@ impl<'a> Mapping<'a> {
             columns: None,
             parsed: Vec::new(),
             batches: None,
+            may_have_rows: true,
         }
     }
 
@@ -58,7 +61,7 @@ impl<'a> Mapping<'a> {
             return Ok(());
         }
         self.flush(task)?;
-        (self.outlet.input, self.step) = (number, &input.step);
+        (self.outlet.input, self.step, self.may_have_rows) = (number, &input.step, true);
         self.columns = (input.columns.as_ref())
             .map(|names| Names::new(names.iter().map(|name| Token::Str(name.as_bytes()))));
         self.labels = if let Step::Columns(labels) = self.step {
@@ -97,16 +100,13 @@ impl<'a> Mapping<'a> {
     }
 
     fn map_chunk(&mut self, mut chunk: Chunk, task: &mut MapTask) -> Result<()> {
-        if let (Format::Saved(saved), Step::Whole, Some(_)) =
-            (&chunk.source.reader.format, self.step, self.outlet.picks())
-        {
-            let (block, rows) = saved_block(chunk, saved)?;
-            let taken =
-                if block.has_rows() { self.take_columns(&block.rows, rows.clone(), task)? } else { 0 };
-            if taken as usize == rows.len() {
-                return Ok(());
+        if let (Format::Saved(saved), true) = (&chunk.source.reader.format, self.may_have_rows) {
+            let (mut block, rows) = saved_block(chunk, saved)?;
+            self.may_have_rows = block.has_rows();
+            if self.may_have_rows {
+                let spot = |row| chunk.spot(row as usize + 1, None);
+                return self.map_batch(chunk.source, &mut block.rows, rows, (chunk.offset, &spot), task);
             }
-            chunk.starts.0 = (rows.start + taken) as usize + 1;
         }
         while let Some(reached) = self.map_until_due(chunk, task)? {
             self.seal(task)?;
@@ -160,16 +160,16 @@ impl<'a> Mapping<'a> {
         Ok(taken as u32)
     }
 
-    /// `number` is that of the first of these rows in the source.
+    /// `before` is the offset of the batch's first row in the source, and `spot` gives the one before any row.
     fn map_batch(
         &mut self,
         source: &Arc<Source>,
         batch: &mut BatchRows,
         mut rows: Range<u32>,
-        number: u64,
+        (before, spot): (u64, &dyn Fn(u32) -> Spot),
         task: &mut MapTask,
     ) -> Result<()> {
-        let (interpreter, before) = (&*self.job.interpreter, number - u64::from(rows.start));
+        let interpreter = &*self.job.interpreter;
         if let Step::Whole = self.step {
             rows.start += self.take_columns(batch, rows.clone(), task)?;
         }
@@ -204,7 +204,7 @@ impl<'a> Mapping<'a> {
             self.with_source(source, false, task, |this, task| map_until_due(this, task, &mut rows))?;
             if task.is_due() {
                 self.seal(task)?;
-                task.checkpoint(source.spot(before + u64::from(rows.start), 0))?;
+                task.checkpoint(spot(rows.start))?;
             }
         }
         Ok(())
@@ -380,8 +380,15 @@ impl Mapper for Mapping<'_> {
         };
         let mut number = rows.start;
         let mut map_batch = |batch: &mut BatchRows, rows: Range<u32>| {
+            let before = number - u64::from(rows.start);
             number += rows.len() as u64;
-            self.map_batch(source, batch, rows.clone(), number - rows.len() as u64, task)
+            self.map_batch(
+                source,
+                batch,
+                rows,
+                (before, &|row| source.spot(before + u64::from(row), 0)),
+                task,
+            )
         };
         if !reading.read_batches(&piece, &mut map_batch)? {
             self.map_arrays(source, rows, task)?;

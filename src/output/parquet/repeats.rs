@@ -46,16 +46,17 @@ pub fn are_rare(column: &ArrayRef) -> bool {
 }
 
 /// A short string with zeros after it and its length in the last byte. Of a long one, its hash and `LONG`.
-type Words = [u128; 2];
-const LONG: u128 = u128::MAX;
+type Words = [u64; 4];
+const LONG: u64 = u64::MAX;
+/// How many strings are looked up together.
+const STEP: usize = 64;
 
 /// Numbers strings in the order in which they first come.
 #[derive(Default)]
 pub struct Dictionary {
     /// One more than a key, or 0, at or after the place that its hash gives. Most are empty.
     places_of_keys: Vec<u32>,
-    /// For each string of a batch, its words and its first place.
-    sought: Vec<(Words, usize)>,
+
     /// For each key, its string's words, and where its text is in the page.
     words: Vec<Words>,
     places: Vec<std::ops::Range<usize>>,
@@ -75,35 +76,52 @@ impl Dictionary {
         if 4 * (self.len() + count) >= self.places_of_keys.len() {
             self.grow(count);
         }
-        let (mut sought, mask) = (std::mem::take(&mut self.sought), self.places_of_keys.len() - 1);
-        // A large dictionary misses the cache twice for each string, so each step is taken for all of them.
-        sought.extend((0..count).map(&cell).map(|(bytes, length)| {
-            let words = padded(bytes, length).unwrap_or_else(|| self.words_of(&bytes[..length]));
-            let place = hash(words) as usize & mask;
-            prefetch(&self.places_of_keys[place]);
-            (words, place)
-        }));
-        for (_, place) in &sought[..if self.len() > CACHED { count } else { 0 }] {
-            prefetch(self.words.as_ptr().wrapping_add(self.places_of_keys[*place] as usize).wrapping_sub(1));
-        }
-        keys.extend(sought.drain(..).enumerate().map(|(at, (words, mut place))| {
-            let text = || {
-                let (bytes, length) = cell(at);
-                &bytes[..length]
-            };
-            while let Some(key) = self.places_of_keys[place].checked_sub(1) {
-                // Comparing the arrays would call `memcmp`.
-                let own = self.words[key as usize];
-                if (own[0] ^ words[0]) | (own[1] ^ words[1]) == 0
-                    && (words[1] != LONG || self.text(key) == text())
-                {
-                    return key;
-                }
-                place = (place + 1) & mask;
+        // A large dictionary misses the cache twice for each string, so each step is taken for several. Their words are
+        // kept apart, since a wide read of what narrow writes have just stored would stall.
+        let (mut sought, mut places, mask) = ([[0; STEP]; 4], [0; STEP], self.places_of_keys.len() - 1);
+        for first in (0..count).step_by(STEP) {
+            let count = STEP.min(count - first);
+            for at in 0..count {
+                let ((bytes, length), mut spare) = (cell(first + at), None);
+                let words = match bytes.first_chunk() {
+                    _ if length >= 32 => [self.hash_of(&bytes[..length]), 0, 0, LONG],
+                    Some(bytes) => padded(bytes, length),
+                    None => padded(spare.insert(lengthened(bytes)), length),
+                };
+                (sought[0][at], sought[1][at], sought[2][at], sought[3][at]) =
+                    (words[0], words[1], words[2], words[3]);
+                places[at] = hash(words) as usize & mask;
+                prefetch(self.places_of_keys.as_ptr().wrapping_add(places[at]));
             }
-            self.add(words, text(), place)
-        }));
-        self.sought = sought;
+            for &place in &places[..if self.len() > CACHED { count } else { 0 }] {
+                let words = self.words.as_ptr().wrapping_add(self.places_of_keys[place] as usize);
+                prefetch(words.wrapping_sub(1));
+                prefetch(words.wrapping_byte_sub(1));
+            }
+            for at in 0..count {
+                let (mut place, text) = (places[at], || {
+                    let (bytes, length) = cell(first + at);
+                    &bytes[..length]
+                });
+                places[at] = loop {
+                    let Some(key) = self.places_of_keys[place].checked_sub(1) else {
+                        break self.add(
+                            [sought[0][at], sought[1][at], sought[2][at], sought[3][at]],
+                            text(),
+                            place,
+                        );
+                    };
+                    let own = &self.words[key as usize];
+                    if (0..4).fold(0, |differs, word| differs | (own[word] ^ sought[word][at])) == 0
+                        && (own[3] != LONG || self.text(key) == text())
+                    {
+                        break key;
+                    }
+                    place = (place + 1) & mask;
+                } as usize;
+            }
+            keys.extend(places[..count].iter().map(|&key| key as u32));
+        }
     }
 
     #[cold]
@@ -125,13 +143,8 @@ impl Dictionary {
     }
 
     #[inline(never)]
-    fn words_of(&self, text: &[u8]) -> Words {
-        let mut bytes = [0; 32];
-        if text.len() >= bytes.len() {
-            return [self.hasher.hash_one(text).into(), LONG];
-        }
-        bytes[..text.len()].copy_from_slice(text);
-        padded(&bytes, text.len()).expect("the string is short")
+    fn hash_of(&self, text: &[u8]) -> u64 {
+        self.hasher.hash_one(text)
     }
 
     #[inline(never)]
@@ -167,16 +180,19 @@ pub fn put_plain(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
 
 #[inline(always)]
 fn hash(words: Words) -> u64 {
-    let folded = words[0] ^ words[1].rotate_left(29);
-    let product = u128::from(folded as u64 ^ 0x243f_6a88_85a3_08d3)
-        * u128::from((folded >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15);
+    let product = u128::from(words[0] ^ words[2].rotate_left(29) ^ 0x243f_6a88_85a3_08d3)
+        * u128::from(words[1] ^ words[3].rotate_left(11) ^ 0x9e37_79b9_7f4a_7c15);
     (product >> 64) as u64 ^ product as u64
 }
 
-/// The first `length` bytes, if they are short and there are bytes to spare after them. It takes no branch on
-/// their length, which would be mispredicted.
+#[cold]
+fn lengthened(bytes: &[u8]) -> [u8; 32] {
+    std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
+}
+
+/// The first `length` bytes, which are under 32. It takes no branch on that length, which would be mispredicted.
 #[inline(always)]
-fn padded(bytes: &[u8], length: usize) -> Option<Words> {
+fn padded(bytes: &[u8; 32], length: usize) -> Words {
     const MASKS: [u8; 64] = {
         let (mut masks, mut at) = ([0; 64], 0);
         while at < 32 {
@@ -185,9 +201,8 @@ fn padded(bytes: &[u8], length: usize) -> Option<Words> {
         }
         masks
     };
-    let (bytes, mask) = (bytes.first_chunk::<32>().filter(|_| length < 32)?, &MASKS[32 - length..][..32]);
-    let word = |at: usize| {
-        u128::from_le_bytes(bytes.as_chunks().0[at]) & u128::from_le_bytes(mask.as_chunks().0[at])
-    };
-    Some([word(0), word(1) | (length as u128) << 120])
+    let mask = &MASKS[32 - length..][..32];
+    let word =
+        |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]) & u64::from_le_bytes(mask.as_chunks().0[at]);
+    [word(0), word(1), word(2), word(3) | (length as u64) << 56]
 }

@@ -99,13 +99,17 @@ impl StringWriter {
             let end = column.len().min(start + STEP);
             // Listing the rows first takes no branch on nulls, which would be mispredicted.
             let (mut rows, mut count) = ([0; STEP], 0);
-            let nulls = column.nulls();
-            self.levels.extend((start..end).map(|row| {
-                let is_present = nulls.is_none_or(|nulls| nulls.is_valid(row));
-                rows[count % STEP] = row;
-                count += usize::from(is_present);
-                u32::from(is_present)
-            }));
+            match column.nulls().filter(|nulls| nulls.null_count() > 0) {
+                Some(nulls) => self.levels.extend((start..end).map(|row| {
+                    rows[count % STEP] = row;
+                    count += usize::from(nulls.is_valid(row));
+                    u32::from(nulls.is_valid(row))
+                })),
+                None => {
+                    (rows, count) = (std::array::from_fn(|at| start + at), end - start);
+                    self.levels.resize(self.levels.len() + count, 1);
+                }
+            }
             self.nulls += (end - start - count) as u64;
             self.text_bytes += rows[..count].iter().map(|&row| cell(row).1).sum::<usize>();
             if self.is_plain {
