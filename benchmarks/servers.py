@@ -42,7 +42,7 @@ def _until_it_works(call, process):
 def running(folder, port, program, *arguments):
     """A server, from when it listens on `port`."""
     if not (path := shutil.which(program)):
-        raise FileNotFoundError(f"{program} is not on PATH; docs/remote.md says how to install it")
+        raise FileNotFoundError(f"{program} is not on PATH; CONTRIBUTING.md says how to install it")
     with open(folder / "server.log", "wb") as log:
         process = subprocess.Popen(
             [path, *map(str, arguments)], stdout=log, stderr=log, start_new_session=True

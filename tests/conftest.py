@@ -28,7 +28,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--functions", choices=["interpreted", "declining"], help="how every job runs its functions"
     )
-    parser.addoption("--servers", action="store_true", help="also test against the servers in docs/remote.md")
+    parser.addoption(
+        "--servers", action="store_true", help="also test against the servers in CONTRIBUTING.md"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

@@ -157,7 +157,7 @@ def test_stopped_again_and_again(job, data, often, tmp_path, monkeypatch, split_
 
     monkeypatch.setattr(keeping.Keeping, "write", stopping)
     with ThreadPoolExecutor(2) as pool:
-        # Inputs in memory are read another way on a cluster, so the map phase would start again.
+        # Each may read an input in memory differently, and then the map phase would start again.
         ways = [{"workers": 0}, {"workers": 1}, {"workers": 3, "memory": "200KB"}, {"cluster": pool}]
         for stops in itertools.count():
             left = itertools.count(rng.randrange(3) + stops // 4 * 20, -1)
@@ -167,7 +167,8 @@ def test_stopped_again_and_again(job, data, often, tmp_path, monkeypatch, split_
                     data, output=tmp_path / "out", reuse="v1", **ways[0 if stops == 0 else rng.randrange(4)]
                 )
                 break
-    assert outcome(result, job) == expected and stops > 0 and "went on from" in result.explain()
+    assert outcome(result, job) == expected and stops > 0
+    assert "went on from" in result.explain() or job in ("frame", "arrays", "iterator")
     assert result.files[0].endswith("parquet") or read_parts(tmp_path / "out") == read_parts(
         tmp_path / "plain"
     )
@@ -278,6 +279,19 @@ def test_a_journal_that_no_longer_holds_is_discarded(change, broken):
         and records == [(n, text + suffix) for n, text in EXPECTED]
         and not [*broken.glob(".*")]
     )
+
+
+def test_a_job_that_is_killed_after_its_commit_leaves_nothing_for_good(tmp_path):
+    script = """
+    from rmr._execute.reuse.decision import Decision
+    seal = Decision.seal
+    Decision.seal = lambda *given: seal(*given) or os.kill(os.getpid(), signal.SIGKILL)
+    print(rmr.wordcount("in", "out", reuse=True).reused)
+    """
+    write_files(tmp_path, {"in": "a"})
+    for printed, count in [("", 4), ("True\n", 2)]:
+        with started(script, tmp_path) as process:
+            assert (process.communicate(timeout=60)[0], len(names(tmp_path))) == (printed, count)
 
 
 def test_a_second_run_leaves_the_journal_alone(tmp_path):

@@ -1,4 +1,11 @@
 //! What every stage of a job shares: threads, memory, storage, counters and cancellation.
+//!
+//! - Each thread's buffer gets a fixed share of the budget. Runs stay in memory while they can reserve what is
+//!   left.
+//! - Too many runs are merged in passes. A spill is open only while it is read or written, so the limit on open
+//!   files does not bound a merge.
+//! - Large buffers get their own mappings with huge pages. That saves page faults, and returns the memory when it
+//!   is freed. A small run of records is filled only once, so it takes small pages, all in one call.
 
 mod budget;
 mod caller;

@@ -66,6 +66,8 @@ def wordcount(
     Words end at space, tab, LF, CR and FF; with `pattern`, a Rust regex, they are its matches in each line.
     Then come `lowercase`, `stopwords`, and `ngram` neighbours within a line, joined by a space.
 
+    Stop words lose their line endings, and also their spaces unless there is a `pattern`.
+
     >>> rmr.wordcount(rmr.records(["The cat, the hat"]), pattern=r"\\w+", lowercase=True).to_dict()
     {'cat': 1, 'hat': 1, 'the': 2}
     """
@@ -113,7 +115,10 @@ def sort(
 ) -> Result:
     """Sorts one number a line by exact value, giving `(rank, number)`, or bare numbers without `rank`.
 
-    64-bit integers are fastest. Decimals print as typed, and iterate as `Decimal`.
+    Integers print plainly. Decimals print as typed, and iterate as `Decimal`.
+
+    The fastest are 64-bit integers, decimals of up to 18 digits with a fixed number of places, and floats as
+    Python prints them, if all numbers are of one such kind.
 
     >>> list(rmr.sort(rmr.records(["33", "+007", "-1.50"])))
     [(1, Decimal('-1.50')), (2, 7), (3, 33)]
@@ -150,6 +155,8 @@ def sort_lines(
 
     `field`, from 1, sorts by one field, split on `sep` or on runs of blanks. `numeric` reads it as `sort`
     does. `unique` keeps each key's first line.
+
+    If `field` is empty in every line, and the lines hold another common separator, the job fails.
 
     >>> list(rmr.sort_lines(rmr.records(["a,10", "b,9"]), field=2, sep=",", numeric=True))
     ['b,9', 'a,10']

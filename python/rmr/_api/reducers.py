@@ -81,6 +81,9 @@ def quantile(q: float) -> Quantile:
 
     It is exact, on groups larger than memory too. Between two values it interpolates.
 
+    Integers give a float where one holds the result exactly, decimals give a `Decimal`, and any NaN gives
+    NaN.
+
     >>> rmr.mapreduce(rmr.records([("a", 10), ("a", 20)]), reducer=rmr.quantile(0.25)).to_dict()
     {'a': 12.5}
     """

@@ -13,6 +13,7 @@ Another job, or other input, gets a new inner folder. So a stray task of an earl
 from __future__ import annotations
 
 import bisect
+import contextlib
 import errno
 import hashlib
 import os
@@ -235,3 +236,11 @@ class Journal:
                 removes = False
             self._lease.end(removes)
             self._lease = None
+
+
+def remove_finished(output: str, key: str, options: Options, storage_options: dict[str, Any]) -> None:
+    """The job may have been killed just after its commit. Another job's journal stays."""
+    with contextlib.suppress(OSError):
+        if _place(output, options, storage_options).sizes():
+            journal = Journal(output, key, [], options, storage_options)
+            journal.close(is_done=not journal.has_another_jobs)

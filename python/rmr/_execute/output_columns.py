@@ -1,4 +1,9 @@
-"""Decides the columns of a job's Parquet or CSV, and whether Parquet can be written as its records come."""
+"""Decides the columns of a job's Parquet or CSV, and whether Parquet can be written as its records come.
+
+It can if footers or headers tell the types, and the job only moves rows. Rows then travel without their
+names, and the parts serve as the `Result`'s records. If a value does not fit after all, the job starts again
+the other way: it stores its records, finds their types in one pass, and encodes them in another.
+"""
 
 from __future__ import annotations
 

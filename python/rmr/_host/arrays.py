@@ -154,6 +154,9 @@ def arrays(keys: ArrayLike, values: ArrayLike) -> Arrays:
     an element at a time; the rows of a two-dimensional `values` are arrays. Lists and the columns of data
     frames are taken too, with None for their gaps.
 
+    Functions see Python's own numbers and strings, and NumPy's times. A masked cell is None; NaN and NaT stay
+    as they are.
+
     >>> rmr.mapreduce(rmr.arrays([2, 1, 2], [0.5, 1.0, 2.0]), reducer="sum").to_dict()
     {1: 1.0, 2: 2.5}
     """

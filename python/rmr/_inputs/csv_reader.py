@@ -70,6 +70,19 @@ def csv(
     `comment`. `types` converts columns, by name or else by index, and makes their empty cells None, as
     `null_values` do any cell. `int`, `float`, `bool`, `str`, `Decimal`, `date` and `datetime` are read in
     Rust. A space after the `delimiter`, as in ", ", drops the spaces that follow each one.
+
+    Names and cells otherwise keep their spaces and case. Times are in ISO 8601, and `bool` reads true, false,
+    yes, no, 1 and 0. A `comment` has up to 8 bytes.
+
+    Rows of bare delimiters are counted as "CSV.Blank rows". A repeat of a header of two columns or more is
+    dropped, and counted as "CSV.Repeated headers". A totals row is an ordinary row.
+
+    A row is bad if two stray quotes seem to enclose other rows: pass `quote=None` if quotes are plain text,
+    or `quote='"'` if a cell does hold such lines. Two around very little text pass for one quoted cell.
+
+    The first 20 rows of each file are checked for another delimiter, spaces before quotes, a repeated name
+    and a title. Pass `delimiter=","` or `skip=0` if the file is right after all. A title with as many filled
+    cells as the table has columns can pass for the header.
     """
     skips_spaces = isinstance(delimiter, str) and delimiter[1:] == " " and delimiter[0] != " "
     delimiter = delimiter[0] if skips_spaces else delimiter

@@ -172,6 +172,8 @@ def text(
 
     They are cut at `sep`, such as "\\n\\n" for paragraphs, or else before each line that starts with a match
     of the regular expression `start`, such as ">" for FASTA. With neither, each line is a record.
+
+    A record has no line ending at either end, and empty ones are dropped. One large file is read in parallel.
     """
     if sep is not None and start is not None:
         raise ValueError("pass sep= or start=, and not both")
@@ -193,7 +195,19 @@ def _pattern(start: Any) -> str:
 
 
 def parquet(path: Paths, columns: Sequence[str] | None = None) -> Reader:
-    """Rows as dicts. Only `columns` are read, if given. A folder such as `year=2024` is a column too."""
+    """Rows as dicts. Only `columns` are read, if given. A folder such as `year=2024` is a column too.
+
+    A UTC timestamp has `datetime.timezone.utc`, and one in a named zone a `ZoneInfo`. Nanoseconds give
+    pandas' types if it is installed. A map is a list of pairs. A value that Python cannot hold, such as a
+    date after 9999, is an error only when it is asked for. Page checksums are verified.
+
+    A column may have another type in each file. A name in `columns` that no file has is an error, unless
+    there are no rows.
+
+    In a glob, folders count from the first that has a wildcard. Their column is `int` if all its values are
+    plain integers, and otherwise `str`. `%` escapes are decoded, `__HIVE_DEFAULT_PARTITION__` is None, and a
+    file's own column wins over a folder's.
+    """
     if isinstance(columns, str):
         raise TypeError(f"columns must be a list of names, such as [{columns!r}]")
     names = None if columns is None else [*dict.fromkeys(columns)]
@@ -210,7 +224,11 @@ def files(path: Paths, *, encoding: str | None = JOB_DEFAULT, errors: str = JOB_
 def pairs(
     path: Paths, sep: str = "\t", *, encoding: str | None = JOB_DEFAULT, errors: str = JOB_DEFAULT
 ) -> Reader:
-    """`(key, rest)` for each line that is not empty, cut at the first `sep`. Without one, `rest` is empty."""
+    """`(key, rest)` for each line that is not empty, cut at the first `sep`. Without one, `rest` is empty.
+
+    It knows no quotes. A file is refused if its first 4 KB have no `sep`, and most lines there have another
+    common separator.
+    """
     return Reader("pairs", _core.Format("pairs", separator=separator(sep)), path, encoding, errors)
 
 
@@ -229,6 +247,10 @@ def records(iterable: Iterable[Any]) -> Records:
     """Python objects, taken from `iterable` on the calling thread as the job needs them.
 
     A data frame gives its rows as dicts, and a single column its values.
+
+    pandas' columns must each be of one type, its index is a column only if it has a name, and its periods and
+    intervals come in their stored forms. Collect a Polars `LazyFrame` first. For a column of the type
+    `Object`, pass `frame.iter_rows(named=True)`. A reader of batches serves one job, like an iterator.
 
     >>> list(rmr.map(rmr.records(range(3)), mapper=lambda n: n * n))
     [0, 1, 4]

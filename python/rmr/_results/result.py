@@ -150,7 +150,10 @@ class Result(Generic[Record]):
         return self._stored().arrow_stream()
 
     def plot(self, n: int = 20, *, ax: Axes | None = None) -> Axes:
-        """Draws `top(n)` as horizontal bars, on `ax` or in a new figure, and returns the matplotlib Axes."""
+        """Draws `top(n)` as horizontal bars, on `ax` or in a new figure, and returns the matplotlib Axes.
+
+        Scripts such as Chinese need a font for them to be installed.
+        """
         from rmr._results import ranking
         from rmr._results.views import plot
 

@@ -57,8 +57,7 @@ class LocalOutput(Output):
             raise ValueError(
                 Message("`tmp_dir` {} is inside the output {}; choose one outside it", tmp_dir, path)
             )
-        for folder in (parent, self._real):
-            sweep(folder, _STAGING, _settle)
+        tidy(self._real)
         self._in_place = os.path.isdir(self._real) and (
             platform.is_mount(self._real)
             or not os.access(parent, os.W_OK)
@@ -199,6 +198,12 @@ class LocalOutput(Output):
                 os.rmdir(folder)
             except OSError:
                 break
+
+
+def tidy(output: str) -> None:
+    """Settles and removes what killed jobs have left in and beside this real path."""
+    for folder in (os.path.dirname(output), output):
+        sweep(folder, _STAGING, _settle)
 
 
 def _entries(output: str, folder: str = "") -> Iterator[tuple[str, bool]]:

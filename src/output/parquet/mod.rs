@@ -1,4 +1,7 @@
 //! Parquet output. Each thread's `Encoder` makes whole row groups, and a `ParquetPart` only appends them.
+//!
+//! Each thread encodes whole row groups, whose sizes follow the threads and the budget, and a part only appends
+//! them. Pages have no checksums. Delta encodings are not used, because some readers lack them.
 
 mod encoder;
 mod part;

@@ -76,8 +76,8 @@ impl Dictionary {
         if 4 * (self.len() + count) >= self.places_of_keys.len() {
             self.grow(count);
         }
-        // A large dictionary misses the cache twice for each string, so each step is taken for several. Their words are
-        // kept apart, since a wide read of what narrow writes have just stored would stall.
+        // A large dictionary misses the cache twice for each string, so each step is taken for several. Their words
+        // are kept apart, since a wide read of what narrow writes have just stored would stall.
         let (mut sought, mut places, mask) = ([[0; STEP]; 4], [0; STEP], self.places_of_keys.len() - 1);
         for first in (0..count).step_by(STEP) {
             let count = STEP.min(count - first);

@@ -38,6 +38,19 @@ def streaming(
     reducers, each one process. `files`, `archives`, `env` and `config` are Hadoop's `-files`, `-archives`,
     `-cmdenv` and `-D`.
 
+    It has no `max_bad_records`. Commands get the input's bytes unchecked, unless you pass `encoding` or
+    `errors`, and every property in their environment. Records in memory are first written to one file. Each
+    half of an output line is a `str` if it is UTF-8, and `top()` ranks values that are numbers by their
+    value.
+
+    A script with no `#!` line runs in this Python if its name ends in `.py`, and otherwise in `sh`, which
+    refuses CRLF. Commands run in your working directory; with shipped files, in a temporary one that links to
+    all of yours, where new files are discarded. A task ends when its stdout and stderr close, so a daemon
+    must redirect both. On Unix, commands and their children end with the driver.
+
+    The commands' memory is outside the budget, as are the distinct values of one key of `UniqValueCount` or
+    `ValueHistogram`.
+
     >>> rmr.streaming(rmr.records(["b a", "a"]), mapper=["tr", " ", "\\n"], reducer="uniq").to_dict()
     {'a': '', 'b': ''}
     """

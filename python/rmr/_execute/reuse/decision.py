@@ -8,11 +8,12 @@ import time
 from rmr._base.errors import InputError
 from rmr._base.messages import Message
 from rmr._base.options import is_url, location
-from rmr._execute.journal import Journal
+from rmr._execute.journal import Journal, remove_finished
 from rmr._execute.reuse.fingerprint import Fingerprint, outwait
 from rmr._inputs.listing import Listing
 from rmr._results import saved
 from rmr._results.result import Result, warn
+from rmr._storage import local_output
 from rmr._storage import manifest as manifests
 from rmr._storage.output import MANIFEST, SUCCESS
 from rmr._storage.shelf import Shelf
@@ -54,7 +55,10 @@ class Decision:
         return manifest if manifest and manifest["reuse"] else None
 
     def finished(self) -> Result[Any] | None:
-        manifest, path, options = self._manifest(), self._output.path, self._options
+        path, options = self._output.path, self._options
+        if not is_url(path):
+            local_output.tidy(os.path.realpath(path))
+        manifest = self._manifest()
         if manifest is None:
             self.why = "ran because the output held no result of this job"
         elif (old := dict(manifest["reuse"])) != self.fingerprint.digests:
@@ -71,6 +75,7 @@ class Decision:
                 manifest, opened, self._started, f"reused {path}, since nothing had changed"
             )
             result.reused = True
+            remove_finished(path, self.fingerprint.key, options, self._storage_options)
             return result
         return None
 

@@ -2,6 +2,9 @@
 
 botocore stays in charge. This copies the address, region and credentials of a read that botocore has made,
 takes only reads that name a version, and leaves every failure for botocore to repeat and explain.
+
+It is not used in a forked child, with the user's own certificates, or with options beyond credentials, region
+and endpoint. Larger reads through it would outgrow the budget.
 """
 
 from __future__ import annotations
