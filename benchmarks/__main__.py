@@ -9,7 +9,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import report, suites
+from . import chart, report, suites
 from .datasets import Store
 from .results import Results
 from .rounds import run_row
@@ -31,11 +31,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("--scale", type=float, default=1.0, help="multiplies the size of every input")
     add("--rounds", type=int, default=3, help="runs of each contender")
     add("--data", type=Path, default=Path(__file__).with_name("data"), help="holds inputs and outputs")
+    add("--outputs", type=Path, help="holds the outputs instead, such as /dev/shm to leave the disk out")
     add("--peers", type=commas, help="run only these beside rmr; 'none' for rmr alone")
     add("--sizes", type=commas, default="1KB,10MB,500MB", help="input sizes of the shapes suite")
     add("--interface", type=commas, default="api", help="api, cli or both, for the shapes suite")
     add("--pypy", default="pypy3", help="the PyPy of the lambdas suite: a path, or a name on PATH")
     add("--markdown", action="store_true", help="print a Markdown table")
+    add("--chart", type=Path, help="draw the ratios in this SVG file")
     return parser
 
 
@@ -57,19 +59,23 @@ def main() -> int:
     printer = report.Markdown() if args.markdown else report.Plain()
     sound = True
     overall: dict[Overall, dict[str, Results]] = {}
+    every: dict[str, Results] = {}
     for row in rows:
         try:
-            results = run_row(row, store, args.scale, args.rounds, args.peers)
+            results = run_row(row, store, args.scale, args.rounds, args.peers, args.outputs or store.root)
         except UnavailableError as error:
             printer.skip(row, str(error))
         else:
             printer.show(row, results)
             sound &= results.sound
+            every[row.name] = results
             for target in row.overall:
                 overall.setdefault(target, {})[row.name] = results
         sys.stdout.flush()
     for target, judged in overall.items():
         print(f"\n{target.judge(judged)}")
+    if args.chart:
+        args.chart.write_text(chart.draw(every))
     return 0 if sound else 1
 
 

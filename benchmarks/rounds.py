@@ -38,7 +38,9 @@ def run_contender(row: Row, name: str, inputs: tuple[Path, ...], series: Series,
             series.digests.add(row.comparison.digest(files_under(task.output)))
 
 
-def run_row(row: Row, store: Store, scale: float, rounds: int, only: Collection[str] | None) -> Results:
+def run_row(
+    row: Row, store: Store, scale: float, rounds: int, only: Collection[str] | None, outputs: Path
+) -> Results:
     """`only` names the peers and references to run beside rmr; `None` is all."""
     inputs = tuple(store.get(name, scale * row.scale) for name in row.inputs)
     warm(inputs)
@@ -47,6 +49,6 @@ def run_row(row: Row, store: Store, scale: float, rounds: int, only: Collection[
     for _ in range(rounds):
         for name, series in results.series.items():
             if not (series.skipped or series.failed):
-                with tempfile.TemporaryDirectory(prefix="run-", dir=store.root) as folder:
+                with tempfile.TemporaryDirectory(prefix="run-", dir=outputs) as folder:
                     run_contender(row, name, inputs, series, Path(folder))
     return results

@@ -17,8 +17,8 @@ def _row(name: str, times: float, **more_peers: Setup) -> Row:
 
 
 ROWS = [
-    _row("wordcount-text", 6),
-    _row("wordcount-code", 4),
+    _row("wordcount-text", 8),
+    _row("wordcount-code", 6),
     _row("sort-ints", 3),
     # The one job in which GNU tools come near the others.
     _row("sort-lines", 3, coreutils=partial(with_shell.builtin, SORT_LINES)),
