@@ -173,7 +173,8 @@ def text(
     They are cut at `sep`, such as "\\n\\n" for paragraphs, or else before each line that starts with a match
     of the regular expression `start`, such as ">" for FASTA. With neither, each line is a record.
 
-    A record has no line ending at either end, and empty ones are dropped. One large file is read in parallel.
+    Records of only blank lines are dropped. Blank lines at the ends of others are dropped with `sep`, and
+    kept with `start`. One large file is read in parallel.
     """
     if sep is not None and start is not None:
         raise ValueError("pass sep= or start=, and not both")
