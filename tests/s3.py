@@ -28,7 +28,8 @@ class Server:
             environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
             start_response(f"{status} Failed", [("Content-Type", "application/xml")])
             # S3 too repeats the key in some of its errors.
-            return [f"<Error><Code>AccessDenied</Code><Message>Not for {KEY}</Message></Error>".encode()]
+            body = f"<Error><Code>AccessDenied</Code><Message>Not for {KEY}</Message></Error>".encode()
+            return [] if method == "HEAD" else [body]
         self.authorization, self.agent = environ.get("HTTP_AUTHORIZATION"), environ.get("HTTP_USER_AGENT")
         if self.detour:
             if isinstance(answer := self.detour(method, path, environ["QUERY_STRING"]), bytes):
