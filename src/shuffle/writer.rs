@@ -77,7 +77,7 @@ impl<'a> RunWriter<'a> {
     }
 
     /// For a run that will take all of its estimate.
-    pub(super) fn populate(&mut self) {
+    pub fn populate(&mut self) {
         if self.bytes.capacity() <= SMALL_RUN {
             platform::populate(&mut self.bytes);
         }

@@ -545,7 +545,9 @@ pub fn weight(array: &ArrayRef) -> usize {
     };
     array.len()
         + match array.data_type() {
-            DataType::Utf8View => array.as_string_view().lengths().map(|length| length as usize).sum(),
+            DataType::Utf8View => {
+                array.as_string_view().views().iter().map(|&view| view as u32 as usize).sum()
+            }
             DataType::BinaryView => array.as_binary_view().lengths().map(|length| length as usize).sum(),
             DataType::Struct(_) => array.as_struct().columns().iter().map(weight).sum(),
             DataType::List(_) => {
@@ -560,6 +562,7 @@ pub fn weight(array: &ArrayRef) -> usize {
                     maps.offsets()[maps.len()],
                 )
             }
+            kind if let Some(width) = kind.primitive_width() => width * array.len(),
             _ => array.to_data().get_slice_memory_size().unwrap_or(0),
         }
 }

@@ -77,8 +77,8 @@ impl<'a> FolderColumns<'a> {
         if batches.is_empty() {
             return Ok(());
         }
-        let names: usize = folders.iter().map(|(name, _)| name.len()).sum();
-        let mut writer = RunWriter::new(self.context, std::mem::take(&mut self.bytes) + names)?;
+        let mut values = Vec::new();
+        self.bytes = 0;
         for &(ref name, folder) in folders {
             let folder = folder as usize;
             let slices = batches.iter().filter_map(|(arrays, ends)| {
@@ -86,23 +86,20 @@ impl<'a> FolderColumns<'a> {
                     ..*ends.get(folder)?;
                 (!rows.is_empty()).then_some((&arrays[..], rows))
             });
-            let (count, mut push) =
-                (slices.clone().map(|(_, rows)| rows.len()).sum::<usize>(), |value: &[u8]| {
-                    writer.push(name.as_bytes(), value)
-                });
+            let count = slices.clone().map(|(_, rows)| rows.len()).sum::<usize>();
             task.counters.map_output_records += count as u64;
             if count < LEAST_ROWS {
-                slices.into_iter().try_for_each(|(arrays, rows)| push(&self.as_records(arrays, rows)?))?;
+                for (arrays, rows) in slices {
+                    values.push((name, self.as_records(arrays, rows)?));
+                }
                 continue;
             }
             let mut slices = slices.peekable();
             while slices.peek().is_some() {
                 self.context.check()?;
-                // The encoder judges a column by its first rows, so it needs enough of them.
+                // The encoder judges a column by its first rows, and each batch has a cost of its own.
                 let (mut together, mut rows) = (Vec::new(), 0);
-                while let Some(slice) =
-                    slices.next_if(|_| rows == 0 || (self.encoder.taken() == 0 && rows < LEAST_ROWS))
-                {
+                while let Some(slice) = slices.next_if(|_| rows < LEAST_ROWS) {
                     rows += slice.1.len();
                     together.push(slice);
                 }
@@ -110,10 +107,17 @@ impl<'a> FolderColumns<'a> {
                 if (slices.peek().is_none() || self.encoder.taken() >= self.group_bytes)
                     && let Some(group) = self.encoder.finish()?
                 {
-                    push(&packed(vec![0; 4], group, self.encoder.row_type())?)?;
+                    values.push((name, packed(vec![0; 4], group, self.encoder.row_type())?));
                 }
             }
         }
+        drop(batches);
+        let mut writer = RunWriter::new(
+            self.context,
+            values.iter().map(|(name, value)| name.len() + value.len() + 16).sum(),
+        )?;
+        writer.populate();
+        values.into_iter().try_for_each(|(name, value)| writer.push(name.as_bytes(), &value))?;
         task.add(Some(writer.finish()?));
         Ok(())
     }

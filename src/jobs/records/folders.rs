@@ -87,7 +87,12 @@ impl<'a> Folders<'a> {
     pub fn push(&mut self, cells: &[impl Item], item: &impl Item) -> Result<usize, Failure> {
         self.cells.clear();
         cells.iter().try_for_each(|cell| cell.write(&mut self.cells))?;
-        let folder = self.folder()?;
+        let folder = {
+            let cells = std::mem::take(&mut self.cells);
+            let folder = self.folder(&cells);
+            self.cells = cells;
+            folder?
+        };
         let start = self.bytes.len();
         item.write(&mut self.bytes)?;
         self.items.push((folder, self.bytes.len() as u32));
@@ -108,13 +113,18 @@ impl<'a> Folders<'a> {
         if !self.items.is_empty() {
             self.seal(task)?;
         }
-        let mut folders = Vec::with_capacity(rows.len());
+        // All cells are written first, since reading those that have only just been would stall.
+        let (mut cells, mut ends, mut folders) =
+            (Vec::new(), Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
         for row in rows.clone() {
-            self.cells.clear();
-            for column in picked {
-                column.write(row, &mut self.cells);
-            }
-            let Ok(folder) = self.folder() else { return Ok(false) };
+            picked.iter().for_each(|column| column.write(row, &mut cells));
+            ends.push(cells.len());
+        }
+        let mut start = 0;
+        for end in ends {
+            let Ok(folder) = self.folder(&cells[std::mem::replace(&mut start, end)..end]) else {
+                return Ok(false);
+            };
             folders.push(folder);
         }
         self.columns.as_mut().expect("it takes these arrays").push(
@@ -127,26 +137,26 @@ impl<'a> Folders<'a> {
 
     /// The number of the folder for `cells`.
     #[inline(always)]
-    fn folder(&mut self) -> Result<u32, Failure> {
-        let (cells, hash) = (&self.cells, short::hash(&self.hasher, &self.cells));
+    fn folder(&mut self, cells: &[u8]) -> Result<u32, Failure> {
+        let hash = short::hash(&self.hasher, cells);
         match self.by_cells.find(
             hash,
             #[inline(always)]
             |(known, _)| short::are_equal(known, cells),
         ) {
             Some(&(_, folder)) => Ok(folder),
-            None => self.add_folder(hash),
+            None => self.add_folder(cells, hash),
         }
     }
 
     #[cold]
-    fn add_folder(&mut self, hash: u64) -> Result<u32, Failure> {
-        let name = hive::folder(self.labels, &self.cells, &*self.context.host)?.map_err(Failure::emitted)?;
-        self.folder_bytes += FOLDER_BYTES + name.len() + self.cells.len();
+    fn add_folder(&mut self, cells: &[u8], hash: u64) -> Result<u32, Failure> {
+        let name = hive::folder(self.labels, cells, &*self.context.host)?.map_err(Failure::emitted)?;
+        self.folder_bytes += FOLDER_BYTES + name.len() + cells.len();
         let next = self.by_name.len() as u32;
         let folder = *self.by_name.entry(name).or_insert(next);
         self.by_cells
-            .insert_unique(hash, (self.cells.clone(), folder), |(known, _)| short::hash(&self.hasher, known));
+            .insert_unique(hash, (cells.to_vec(), folder), |(known, _)| short::hash(&self.hasher, known));
         Ok(folder)
     }
 
